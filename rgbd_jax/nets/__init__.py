@@ -1,0 +1,16 @@
+"""Pure Linen modules. Arrays are channels-last, and `train` is always passed by keyword."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "bpgnet": ["BPGNet"],
+        "fusion": ["FPM"],
+        "guidance": ["AFE", "CFE", "GCA"],
+        "guidance_net": ["DGRNet", "RGDNet"],
+        "layers": ["Prediction"],
+        "losses": ["bce_iou_loss", "supervised_loss"],
+        "vgg": ["VGG16"],
+    },
+)

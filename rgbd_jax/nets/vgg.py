@@ -1,0 +1,62 @@
+"""The VGG-16 encoder (Simonyan and Zisserman, 2015) without its last pooling and dense layers."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from rgbd_jax.nets.layers import Conv
+
+CHANNELS = (64, 128, 256, 512, 512)
+CONVOLUTIONS = (2, 2, 3, 3, 3)
+STRIDE = 16
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+class VGG16(nn.Module):
+    """Returns the five blocks' features, at 1, 1/2, 1/4, 1/8 and 1/16 of the input's size.
+
+    The input is in [0, 1], with three channels or with one that is copied to three.
+    `rgbd_jax.weights.vgg16_params` gives ImageNet values for the parameters.
+    """
+
+    channels: tuple[int, ...] = CHANNELS
+
+    def setup(self) -> None:
+        self.conv = {
+            f"{level}_{index}": Conv(features, kernel_init=nn.initializers.he_normal())
+            for level, (features, count) in enumerate(
+                zip(self.channels, CONVOLUTIONS, strict=True), 1
+            )
+            for index in range(1, count + 1)
+        }
+
+    def __call__(self, x: Float[Array, "b h w _"]) -> list[Float[Array, "b _ _ _"]]:
+        features = []
+        for level in range(1, 6):
+            features.append(x := self.block(level, x))
+        return features
+
+    def block(self, level: int, x: Float[Array, "b _ _ _"]) -> Float[Array, "b _ _ _"]:
+        """Runs block 1 on an image, or block 2 to 5 on the features of the block before it."""
+        x = _standardise(x) if level == 1 else _max_pool(x)
+        for index in range(1, CONVOLUTIONS[level - 1] + 1):
+            x = nn.relu(self.conv[f"{level}_{index}"](x))
+        return x
+
+
+def _standardise(image: Float[Array, "b h w _"]) -> Float[Array, "b h w 3"]:
+    if image.ndim != 4 or image.shape[3] not in (1, 3) or any(n % STRIDE for n in image.shape[1:3]):
+        raise ValueError(
+            f"Expected images of shape (batch, height, width, 1 or 3) with height and width "
+            f"multiples of {STRIDE}; got {image.shape}."
+        )
+    if not jnp.issubdtype(image.dtype, jnp.floating):
+        raise ValueError(f"Expected floating-point images in [0, 1]; got {image.dtype}.")
+    return ((jnp.asarray(image) - IMAGENET_MEAN) / IMAGENET_DEVIATION).astype(image.dtype)
+
+
+def _max_pool(x: Float[Array, "b h w c"]) -> Float[Array, "b h/2 w/2 c"]:
+    batch, height, width, channels = x.shape
+    return x.reshape(batch, height // 2, 2, width // 2, 2, channels).max((2, 4))

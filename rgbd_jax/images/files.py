@@ -1,0 +1,108 @@
+"""Files on disk and inside zip archives, behind one interface."""
+
+import dataclasses
+import functools
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from rgbd_jax.errors import InputError, refuse
+
+MAX_FILE_BYTES = 2**31
+_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+
+
+@dataclasses.dataclass(frozen=True)
+class File:
+    """Bytes that can be read on demand from any thread, and a name for messages."""
+
+    name: str
+    load: Callable[[], bytes] = dataclasses.field(compare=False, repr=False)
+    size: int = dataclasses.field(default=0, compare=False)
+
+    @classmethod
+    def at(cls, path: "File | Path | str") -> "File":
+        """Returns the file at `path`."""
+        if isinstance(path, File):
+            return path
+        path = Path(path)
+        return cls(str(path), path.read_bytes, path.stat().st_size if path.exists() else 0)
+
+    def read(self) -> bytes:
+        """Returns the contents, or raises InputError."""
+        if self.size > MAX_FILE_BYTES:
+            raise InputError(f"{self.name} is larger than the limit of 2 GiB a file. Shrink it.")
+        try:
+            return self.load()
+        except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(
+                f"{self.name} cannot be read ({cause}). Check or replace it."
+            ) from error
+
+
+def list_files(root: Path, *, recursive: bool = True) -> dict[PurePosixPath, File]:
+    """Returns the files in a folder or zip archive by relative path, in order.
+
+    An archive in the folder counts as a folder named after it. Hidden files and the clutter that
+    operating systems leave are skipped.
+    """
+    if root.is_dir():
+        found = _walk(root, PurePosixPath(), recursive, frozenset())
+    elif root.is_file() and root.suffix.lower() == ".zip":
+        found = _members(root, PurePosixPath())
+    else:
+        state = "is neither a folder nor a zip archive" if root.exists() else "does not exist"
+        raise InputError(f"{root} {state}. Check the path.")
+    return dict(sorted(found, key=lambda entry: entry[0].parts))
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def _walk(
+    folder: Path, prefix: PurePosixPath, recursive: bool, above: frozenset[Path]
+) -> Iterator[tuple[PurePosixPath, File]]:
+    if (real := folder.resolve()) in above:  # A link back to a parent.
+        return
+    for entry in list(os.scandir(folder)):
+        if _is_clutter(entry.name):
+            continue
+        path, relative = Path(entry), prefix / entry.name
+        if entry.is_dir():
+            if recursive:
+                yield from _walk(path, relative, recursive, above | {real})
+        elif recursive and path.suffix.lower() == ".zip":
+            if not path.with_suffix("").is_dir():  # Unpacked beside itself: the folder stands.
+                yield from _members(path, relative.with_suffix(""))
+        else:
+            yield relative, File.at(path)
+
+
+def _members(path: Path, prefix: PurePosixPath) -> Iterator[tuple[PurePosixPath, File]]:
+    try:
+        archive = zipfile.ZipFile(path)  # Stays open for as long as one of its files is held.
+    except zipfile.BadZipFile as error:
+        raise InputError(f"{path} is damaged or cut short ({error}). Download it again.") from error
+    members = [(PureWindowsPath(info.filename), info) for info in archive.infolist()]
+    refuse(
+        f"{path} has an entry that leaves its folder: {info.filename}. Do not unpack it; get a "
+        "clean copy."
+        for name, info in members
+        if name.anchor or ".." in name.parts
+    )
+    refuse(
+        f"{path} holds {info.filename} twice. Pack it again with one of them."
+        for _, info in members
+        if not info.is_dir() and archive.getinfo(info.filename) is not info
+    )
+    for name, info in members:
+        if not info.is_dir() and not any(map(_is_clutter, name.parts)):
+            load = functools.partial(archive.read, info)
+            yield (
+                prefix.joinpath(*name.parts),
+                File(f"{path}/{info.filename}", load, info.file_size),
+            )

@@ -1,0 +1,129 @@
+"""Reading a photo with its depth and mask, all upright and aligned."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Bool, Shaped, UInt8
+
+from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.images.depth import to_depth
+from rgbd_jax.images.files import File
+from rgbd_jax.images.formats import Picture, decode, orient
+from rgbd_jax.images.masks import to_map, to_mask
+from rgbd_jax.images.pixels import to_rgb
+
+Untagged = Literal["stored", "upright"]
+Readable = File | Path | str
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """One scene. Each part keeps its own size, and depth its raw values.
+
+    `encodings` names the format and pixel type of each part that came from a file.
+    """
+
+    rgb: UInt8[np.ndarray, "h w 3"]
+    depth: Shaped[np.ndarray, "_ _"] | None = None
+    mask: Bool[np.ndarray, "_ _"] | None = None
+    encodings: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+def _read(convert: Callable[[np.ndarray], np.ndarray], source: Readable) -> Picture:
+    file = File.at(source)
+    picture = decode(file)
+    try:
+        return dataclasses.replace(picture, pixels=convert(picture.pixels))
+    except InputError as error:
+        raise InputError(f"{file.name} {error}") from None
+
+
+def read_photo(source: Readable) -> UInt8[np.ndarray, "h w 3"]:
+    """Reads a photo as upright 8-bit RGB."""
+    return _read(to_rgb, source).pixels
+
+
+def read_depth(source: Readable) -> Shaped[np.ndarray, "h w"]:
+    """Reads a depth file's raw values."""
+    return _read(to_depth, source).pixels
+
+
+def read_mask(source: Readable) -> Bool[np.ndarray, "h w"]:
+    """Reads a mask's foreground."""
+    return _read(to_mask, source).pixels
+
+
+def read_map(source: Readable) -> UInt8[np.ndarray, "h w"]:
+    """Reads a saliency map as 8-bit grey."""
+    return _read(to_map, source).pixels
+
+
+def read_frame(
+    photo: Readable,
+    depth: Readable | None = None,
+    mask: Readable | None = None,
+    *,
+    untagged: Untagged | None = None,
+) -> Frame:
+    """Reads the files of one scene, or raises one InputError for all that are wrong.
+
+    Args:
+        photo, depth, mask: The files. Each is turned by its own EXIF tag.
+        untagged: For a tagged photo whose depth or mask has no tag, where their shapes cannot
+            tell: whether those line up with the photo as it is `stored` or as it is shown, `upright`.
+    """
+    readers = {"photo": (to_rgb, photo), "depth": (to_depth, depth), "mask": (to_mask, mask)}
+    pictures: dict[str, Picture] = {}
+    problems = []
+    for role, (convert, source) in readers.items():
+        if source is None:
+            continue
+        try:
+            picture = _read(convert, source)
+            if role != "photo" and "photo" in pictures:
+                picture = _align(picture, pictures["photo"], File.at(source).name, untagged)
+            pictures[role] = picture
+        except InputError as error:
+            problems += error.problems
+    refuse(problems)
+    parts = {role: picture.pixels for role, picture in pictures.items()}
+    encodings = {role: picture.encoding for role, picture in pictures.items()}
+    return Frame(parts["photo"], parts.get("depth"), parts.get("mask"), encodings)
+
+
+def _lean(shape: tuple[int, ...]) -> int:
+    """Returns 1 for landscape, -1 for portrait and 0 for a square."""
+    return int(np.sign(shape[1] - shape[0]))
+
+
+def is_turned(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Tells whether one shape is landscape and the other portrait."""
+    return _lean(shape) * _lean(other) < 0
+
+
+def _align(part: Picture, photo: Picture, name: str, untagged: Untagged | None) -> Picture:
+    tag, pixels = photo.orientation or 1, part.pixels
+    if tag != 1 and part.orientation is None:
+        if tag >= 5 and _lean(pixels.shape) and _lean(photo.pixels.shape):
+            untagged = "stored" if is_turned(pixels.shape, photo.pixels.shape) else "upright"
+        if untagged is None:
+            raise InputError(
+                f"{name} has no EXIF orientation while its photo has {tag}, and their shapes do "
+                "not show how they line up. Pass --untagged stored if it matches the photo's "
+                "stored pixels, or --untagged upright if it matches the photo as shown."
+            )
+        pixels = orient(pixels, tag) if untagged == "stored" else pixels
+    if is_turned(pixels.shape, photo.pixels.shape):
+        raise InputError(
+            f"{name} is {describe_size(pixels)} and its photo {describe_size(photo.pixels)}: it is "
+            "turned by 90 degrees. Rotate it to match the photo."
+        )
+    return dataclasses.replace(part, pixels=pixels)
+
+
+def describe_size(pixels: np.ndarray) -> str:
+    """Returns a size as people write it, width first."""
+    return f"{pixels.shape[1]}x{pixels.shape[0]}"

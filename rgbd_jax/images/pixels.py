@@ -1,0 +1,60 @@
+"""Resizing, quantising and writing pixel arrays."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from jaxtyping import Shaped, UInt8
+
+from rgbd_jax.errors import InputError
+from rgbd_jax.storage import replacing
+
+
+def resize(
+    pixels: Shaped[np.ndarray, "h w ..."], shape: tuple[int, ...]
+) -> Shaped[np.ndarray, "height width ..."]:
+    """Resizes to `shape[:2]`: by area where both sides shrink, else bilinearly."""
+    height, width = shape[:2]
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    if pixels.dtype == bool:
+        return resize(pixels.astype(np.float32), shape) > 0.5
+    shrinks = height <= pixels.shape[0] and width <= pixels.shape[1]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (width, height), interpolation=method)
+
+
+def to_uint8(pixels: Shaped[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
+    """Converts booleans, 16-bit integers or floats in [0, 1] to the nearest 8-bit level."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype == np.uint16:
+        return np.rint(pixels / np.float32(257)).astype(np.uint8)
+    low, high = pixels.min(), pixels.max()
+    if pixels.dtype.kind == "i" and low >= 0 and high <= 255:
+        return pixels.astype(np.uint8)
+    if not -1e-3 <= low <= high <= 1 + 1e-3:  # NaN fails this too.
+        raise InputError(
+            f"has {pixels.dtype} values from {low} to {high}. Give 8- or 16-bit pixels, or floats "
+            "in [0, 1]."
+        )
+    return np.rint(pixels * np.float32(255)).astype(np.uint8)
+
+
+def to_rgb(pixels: Shaped[np.ndarray, "h w ..."]) -> UInt8[np.ndarray, "h w 3"]:
+    """Converts a grey or colour picture to 8-bit RGB, dropping any alpha."""
+    pixels = np.atleast_3d(pixels)
+    channels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]]
+    return np.ascontiguousarray(to_uint8(channels))
+
+
+def encode_png(pixels: Shaped[np.ndarray, "h w ..."]) -> bytes:
+    """Encodes a grey or RGB picture as an 8-bit PNG."""
+    pixels = to_uint8(pixels)
+    return cv2.imencode(".png", pixels if pixels.ndim == 2 else pixels[..., ::-1])[1].tobytes()
+
+
+def write_png(path: Path, pixels: Shaped[np.ndarray, "h w ..."]) -> None:
+    """Writes a grey or RGB picture as an 8-bit PNG, whole or not at all."""
+    with replacing(path) as partial:
+        partial.write_bytes(encode_png(pixels))

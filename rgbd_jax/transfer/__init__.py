@@ -1,0 +1,18 @@
+"""Depth+: depth transferred to a photo from RGB-D exemplars. Never imports JAX."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "building": ["Exemplar", "open_database"],
+        "database": ["Database"],
+        "estimation": ["Estimate", "estimate"],
+        "flow": ["FlowSettings", "sift_flow"],
+        "scene": ["Scene", "analyse"],
+        "settings": ["Settings"],
+        "sift": ["dense_sift"],
+        "superpixels": ["Superpixels", "slic"],
+        "weighting": ["spatial_weighting"],
+    },
+)

@@ -1,0 +1,76 @@
+"""SLIC superpixels (Achanta et al. 2012), and moving values between them and pixels."""
+
+import dataclasses
+import functools
+
+import cv2
+import numba
+import numpy as np
+from jaxtyping import Float, Int, Shaped, UInt8
+
+from rgbd_jax.transfer.opencv import ximgproc
+
+
+@dataclasses.dataclass(frozen=True)
+class Superpixels:
+    """A picture's division into regions numbered from 0, without gaps."""
+
+    labels: Int[np.ndarray, "h w"]
+
+    @functools.cached_property
+    def count(self) -> int:
+        """The number of superpixels."""
+        return int(self.labels.max()) + 1
+
+    @functools.cached_property
+    def centres(self) -> Float[np.ndarray, "n 2"]:
+        """Each one's mean (row, column), where the first pixel spans 0 to 1."""
+        return self.average(_pixel_centres(*self.labels.shape))
+
+    def average(self, image: Shaped[np.ndarray, "h w *channels"]) -> Float[np.ndarray, "n ..."]:
+        """Returns the mean of `image` over each superpixel."""
+        if image.shape[:2] != self.labels.shape:
+            raise ValueError(f"Expected an image of {self.labels.shape}, not {image.shape[:2]}.")
+        values = np.require(image.reshape(self.labels.size, -1), np.float32, "CW")
+        means = _means(self.labels.astype(np.int32).ravel(), values, self.count)
+        return means.reshape(self.count, *image.shape[2:])
+
+    def paint(self, values: Float[np.ndarray, "n ..."]) -> Float[np.ndarray, "h w ..."]:
+        """Returns the picture in which each pixel has its superpixel's value."""
+        return values.astype(np.float32).take(self.labels, axis=0)
+
+
+def slic(rgb: UInt8[np.ndarray, "h w 3"], count: int) -> Superpixels:
+    """Divides a photo into about `count` compact, connected regions of even colour."""
+    height, width, _ = rgb.shape
+    side = min(round((height * width / count) ** 0.5), height, width)
+    if side < 2:
+        return Superpixels(np.arange(height * width, dtype=np.int32).reshape(height, width))
+    lab = cv2.cvtColor(rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+    contributed = ximgproc()
+    clusters = contributed.createSuperpixelSLIC(lab, contributed.SLIC, side, 20)
+    clusters.iterate(5)
+    clusters.enforceLabelConnectivity(25)
+    labels = clusters.getLabels()
+    numbers = np.cumsum(np.bincount(labels.ravel()) > 0, dtype=np.int32) - 1
+    return Superpixels(numbers[labels])
+
+
+@functools.lru_cache(maxsize=4)
+def _pixel_centres(height: int, width: int) -> Float[np.ndarray, "h w 2"]:
+    return np.dstack(tuple(np.indices((height, width), np.float32))) + 0.5
+
+
+@numba.njit(cache=True, nogil=True)
+def _means(
+    labels: Int[np.ndarray, " pixels"], values: Float[np.ndarray, "pixels channels"], count: int
+) -> Float[np.ndarray, "n channels"]:
+    sums, sizes = np.zeros((count, values.shape[1])), np.zeros(count)
+    for pixel, label in enumerate(labels):
+        sizes[label] += 1
+        for channel in range(values.shape[1]):
+            sums[label, channel] += values[pixel, channel]
+    for label in range(count):
+        for channel in range(values.shape[1]):
+            sums[label, channel] /= sizes[label]
+    return sums

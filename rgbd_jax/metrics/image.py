@@ -1,0 +1,114 @@
+"""Every score of one map against one mask."""
+
+import dataclasses
+
+import cv2
+import numpy as np
+from jaxtyping import Float64, Shaped
+
+from rgbd_jax.errors import InputError
+from rgbd_jax.images.masks import to_map
+from rgbd_jax.metrics.structure import s_measure
+from rgbd_jax.metrics.thresholded import area_under_roc, binary_scores
+from rgbd_jax.metrics.truth import Truth
+
+SCORES = {
+    "mae": "MAE",
+    "s_measure": "S",
+    "max_f": "max F",
+    "mean_f": "mean F",
+    "adaptive_f": "adaptive F",
+    "weighted_f": "weighted F",
+    "max_e": "max E",
+    "mean_e": "mean E",
+    "adaptive_e": "adaptive E",
+    "auc": "AUC",
+    "adaptive_precision": "adaptive precision",
+    "adaptive_recall": "adaptive recall",
+}
+CURVES = ("precision", "recall", "false_positive_rate", "f", "e")
+
+
+@dataclasses.dataclass(frozen=True)
+class ImageScores:
+    """One image's scores, but for max F and max E, which belong to a set.
+
+    Attributes:
+        curves: A row for each of CURVES. Column t marks the pixels at level t and above.
+        resized: Whether the map had another size than the mask.
+    """
+
+    values: dict[str, float]
+    curves: Float64[np.ndarray, "5 256"]
+    resized: bool
+
+
+def measure(
+    saliency: Shaped[np.ndarray, "_ _"],
+    mask: Shaped[np.ndarray, "h w"] | Truth,
+    *,
+    stretch: bool = True,
+    weighted_f: bool = True,
+) -> ImageScores:
+    """Scores a map at the mask's size, as it would score after being saved as an 8-bit PNG.
+
+    Args:
+        saliency: 8-bit, or floats in [0, 1].
+        mask: Booleans, 0/1, or grey levels with the foreground above 128.
+        stretch: Whether to stretch the map to [0, 1] first, as the benchmarks do.
+        weighted_f: Whether to include the weighted F-measure, which takes most of the time.
+    """
+    truth = mask if isinstance(mask, Truth) else Truth(_picture(mask, "mask"))
+    levels = _levels(saliency)
+    if resized := levels.shape != truth.mask.shape:
+        levels = cv2.resize(levels, truth.mask.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    by_quadrant = truth.count(levels)
+    counts = by_quadrant.sum(0)
+    present = np.flatnonzero(counts.sum(0))
+    low, high = map(int, present[[0, -1]]) if stretch and len(present) > 1 else (0, 255)
+    # In this order of operations, each level is rounded down just as the field's tools round it.
+    values = ((np.arange(256) / 255 - low / 255) / (high / 255 - low / 255)).clip(0, 1)
+
+    scores = _at_thresholds(counts, values)
+    result = {
+        "mae": (counts[0] @ values + counts[1] @ (1 - values)) / levels.size,
+        "s_measure": s_measure(by_quadrant, low, high - low),
+        "auc": area_under_roc(counts),
+        **{f"mean_{name}": scores[name][:256].mean() for name in ("f", "e")},
+        **{f"adaptive_{name}": scores[name][256] for name in ("f", "e", "precision", "recall")},
+    }
+    if weighted_f:
+        result["weighted_f"] = truth.area and truth.weights.score(levels, low, high - low, counts)
+    curves = np.array([scores[name][:256] for name in CURVES])
+    return ImageScores({name: float(value) for name, value in result.items()}, curves, resized)
+
+
+def _at_thresholds(
+    counts: Float64[np.ndarray, "2 256"], values: Float64[np.ndarray, " 256"]
+) -> dict[str, Float64[np.ndarray, " 257"]]:
+    """Scores the 256 fixed thresholds and then the adaptive one, twice the map's mean."""
+    size, area = counts.sum(), counts[1].sum()
+    adaptive = min(2 * (counts.sum(0) @ values) / size, 1)
+    if not adaptive and not area:  # An empty map of an empty scene marks nothing.
+        adaptive = 1
+    first_marked = np.append(
+        np.searchsorted((values * 255).astype(int), np.arange(256)),
+        np.searchsorted(values, adaptive),
+    )
+    alarms, hits = counts[:, ::-1].cumsum(1)[:, 255 - first_marked]
+    return binary_scores(hits, alarms, area, size)
+
+
+def _picture(array: Shaped[np.ndarray, "h w"], role: str) -> np.ndarray:
+    array = np.asarray(array)
+    if not array.size or array.ndim not in (2, 3) or np.atleast_3d(array).shape[2] > 4:
+        raise InputError(f"The {role} has shape {array.shape}. Give one picture, height by width.")
+    return array
+
+
+def _levels(saliency: Shaped[np.ndarray, "h w"]) -> np.ndarray:
+    saliency = _picture(saliency, "map")
+    try:
+        return np.ascontiguousarray(to_map(saliency))
+    except InputError as error:
+        raise InputError(f"The map {error}") from None

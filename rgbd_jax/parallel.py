@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from tqdm import tqdm
+
 from rgbd_jax.errors import InputError
 
 Item = TypeVar("Item")
@@ -51,3 +53,8 @@ def map_readable(
             problems.extend(outcome.problems)
         else:
             yield outcome
+
+
+def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
+    """Shows a progress bar on a terminal, once the items have taken a second."""
+    return tqdm(items, label, leave=False, delay=1, disable=None)

@@ -1,0 +1,14 @@
+"""Finding, checking and feeding data. Only `pipeline` imports JAX, and only `builders` TFDS."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submodules=["builders"],
+    submod_attrs={
+        "samples": ["Sample", "Split"],
+        "scenes": ["generate_scene"],
+        "sources": ["open_splits"],
+        "surveys": ["Survey", "survey"],
+    },
+)

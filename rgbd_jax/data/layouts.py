@@ -1,0 +1,205 @@
+"""Finding the scenes in a folder or archive, however it is laid out."""
+
+import collections
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from rgbd_jax.data.benchmarks import benchmark_in
+from rgbd_jax.data.lists import PathIndex, is_list, listed_stem, read_list
+from rgbd_jax.data.names import Role, bare_stem, fold, folder_role, is_picture, split_of
+from rgbd_jax.data.pairing import Group, pair, sort_flat, stem_of
+from rgbd_jax.images.files import File, list_files
+
+ROLES: tuple[Role, ...] = ("photo", "depth", "mask")
+EXPECTED_TREE = """\
+  train/RGB/0001.jpg   train/depth/0001.png   train/GT/0001.png
+  test/RGB/0002.jpg    test/depth/0002.png    test/GT/0002.png"""
+
+Files = Mapping[PurePosixPath, File]
+
+
+@dataclasses.dataclass
+class Shelf:
+    """The scenes of one folder that are in one split.
+
+    Attributes:
+        folder: Where they are, relative to the root and without the `RGB` level.
+        split: `train`, `val`, `test`, or None if nothing says.
+        problems: What is wrong with the list that made the shelf.
+    """
+
+    folder: PurePosixPath
+    split: str | None
+    groups: list[Group]
+    problems: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def roles(self) -> list[Role]:
+        """The roles that any scene has, and that every scene therefore needs."""
+        return [r for r in ROLES if r == "photo" or any(r in group.files for group in self.groups)]
+
+
+@dataclasses.dataclass
+class Layout:
+    """All that was found under a root. `notes` names what was left out, and why."""
+
+    shelves: list[Shelf]
+    notes: list[str]
+
+
+def discover(root: Path) -> Layout:
+    """Finds the scenes under `root`, at any depth and inside zip archives."""
+    files = list_files(root)
+    pictures = {path: file for path, file in files.items() if is_picture(path)}
+    lists = {path: file for path, file in files.items() if is_list(path)}
+    layout = Layout([], [])
+    for path, file in list(lists.items()):
+        if shelf := _shelf_of_paths(path, file, files):
+            layout.shelves.append(shelf)
+            del lists[path]
+    listed = {file for shelf in layout.shelves for file in files_of(shelf.groups)}
+    listed_folders = {path.parent for path, file in pictures.items() if file in listed}
+    if rest := [p for p, f in pictures.items() if p.parent in listed_folders and f not in listed]:
+        layout.notes.append(_left_out(root, rest, "no list names them"))
+
+    shelves = list(_shelves({p: f for p, f in pictures.items() if p.parent not in listed_folders}))
+    if layout.shelves or any(len(shelf.roles) > 1 for shelf in shelves):
+        for shelf in [shelf for shelf in shelves if len(shelf.roles) == 1]:
+            shelves.remove(shelf)
+            layout.notes.append(
+                f"Left out {root / shelf.folder}: its {len(shelf.groups)} pictures have neither "
+                "depth nor masks."
+            )
+    layout.shelves += _apply_lists(root, shelves, lists, layout.notes)
+
+    used = {path.parent for path in pictures}
+    if rest := [p for p in files if p.parent in used and p not in pictures and not is_list(p)]:
+        layout.notes.append(_left_out(root, rest, "they are not pictures"))
+    return layout
+
+
+def files_of(groups: Iterable[Group]) -> Iterator[File]:
+    """Yields every file of the groups."""
+    return (file for group in groups for files in group.files.values() for file in files)
+
+
+def _left_out(root: Path, paths: list[PurePosixPath], reason: str) -> str:
+    return f"Left out {len(paths)} file(s), such as {root / paths[0]}: {reason}."
+
+
+def _shelves(pictures: Files) -> Iterator[Shelf]:
+    """Sorts pictures by the role folder above them, or by name where there is none."""
+    folders = {
+        parent
+        for folder in {path.parent for path in pictures}
+        for parent in (folder, *folder.parents)
+    }
+    siblings = collections.defaultdict(set)
+    for folder in folders:
+        if role := folder_role(folder.name):
+            siblings[folder.parent].add(role)
+    places = {folder: _place(folder, siblings) for folder in folders}
+
+    held: dict[PurePosixPath, dict[Role | None, list[File]]] = collections.defaultdict(dict)
+    for path, file in pictures.items():
+        folder, role = places[path.parent]
+        held[folder].setdefault(role, []).append(file)
+    for folder, by_role in held.items():
+        split = next(filter(None, map(split_of, reversed(folder.parts))), None)
+        if flat := by_role.pop(None, None):
+            yield Shelf(folder, split, pair(sort_flat(flat)))
+        if by_role:
+            yield Shelf(folder, split, pair({role: by_role.get(role, []) for role in ROLES}))
+
+
+def _place(
+    folder: PurePosixPath, siblings: Mapping[PurePosixPath, set[Role]]
+) -> tuple[PurePosixPath, Role | None]:
+    """Takes the role folder out of a path. It counts as one only beside one of another role."""
+    for above in (folder, *folder.parents):
+        if (role := folder_role(above.name)) and len(siblings[above.parent]) > 1:
+            return above.parent / (split_of(above.name) or "") / folder.relative_to(above), role
+    return folder, None
+
+
+def _shelf_of_paths(path: PurePosixPath, file: File, files: Files) -> Shelf | None:
+    """Reads a list whose every line has the paths of a photo, its depth and its mask."""
+    lines = read_list(file)
+    if not lines or any(len(line) != len(ROLES) for line in lines):
+        return None
+    index, shelf = PathIndex(files), Shelf(path.parent, split_of(path.stem), [])
+    for line in dict.fromkeys(map(tuple, lines)):
+        found = [index.find(name, path.parent) for name in line]
+        shelf.problems += [
+            f"{file.name} lists {name.as_posix()}, which is missing or could be several files. Add "
+            "it, or correct the line."
+            for name, match in zip(line, found, strict=True)
+            if match is None
+        ]
+        if all(found):
+            members = {
+                role: [files[match]] for role, match in zip(ROLES, found, strict=True) if match
+            }
+            shelf.groups.append(Group(stem_of(members["photo"][0]), members))
+    shelf.groups.sort(key=lambda group: fold(group.name))
+    return shelf
+
+
+def _apply_lists(root: Path, shelves: list[Shelf], lists: Files, notes: list[str]) -> list[Shelf]:
+    """Divides the shelves that no folder name puts in a split by the lists nearest to them."""
+    made: list[Shelf] = []
+    taken: dict[int, tuple[str | None, str]] = {}
+    divided: list[Shelf] = []
+    for path, file in lists.items():
+        scope = _scope(path, shelves)
+        split, problems = split_of(path.stem), []
+        index: dict[str, list[Group]] = collections.defaultdict(list)
+        for group in (group for shelf in scope for group in shelf.groups):
+            for key in {fold(group.name), bare_stem(group.name, "photo")}:
+                index[key].append(group)
+        chosen = {}
+        for line in read_list(file) if scope else []:
+            stem = listed_stem(line[0])
+            keys = (fold(stem), *(bare_stem(stem, role) for role in ROLES))
+            matches = next((index[key] for key in keys if key in index), [])
+            if len(matches) != 1:
+                cause = "is in several folders" if matches else "has no files"
+                problems.append(
+                    f"{file.name} lists '{stem}', which {cause}. Correct one of the two."
+                )
+            elif (first := taken.setdefault(id(matches[0]), (split, file.name)))[0] != split:
+                problems.append(f"{file.name} and {first[1]} both list '{stem}'. Keep it in one.")
+            elif first[1] == file.name:
+                chosen[id(matches[0])] = matches[0]
+        if not chosen and (benchmark_in(path.stem) or not scope):
+            notes.append(f"Left out {file.name}: it names no scene that lacks a split.")
+            continue
+        divided += scope
+        parts = [Shelf(s.folder, split, [g for g in s.groups if id(g) in chosen]) for s in scope]
+        parts = [part for part in parts if part.groups] or parts[:1]
+        parts[0].problems = problems
+        made += parts
+    for shelf in shelves:
+        if not any(shelf is other for other in divided):
+            made.append(shelf)
+        elif rest := [group.name for group in shelf.groups if id(group) not in taken]:
+            notes.append(
+                f"Left out {len(rest)} scene(s) of {root / shelf.folder}, such as '{rest[0]}': no "
+                "list names them."
+            )
+    return made
+
+
+def _scope(path: PurePosixPath, shelves: list[Shelf]) -> list[Shelf]:
+    """Returns the unsplit shelves under the list's folder, or else under the nearest above it."""
+    named = benchmark_in(*path.parts)
+    for above in path.parents:
+        if under := [shelf for shelf in shelves if shelf.folder.is_relative_to(above)]:
+            return [
+                shelf
+                for shelf in under
+                if shelf.split is None
+                and (named is None or benchmark_in(*shelf.folder.parts) in (named, None))
+            ]
+    return []

@@ -1,0 +1,72 @@
+"""What the names of files and folders say: role, split and the stem that pairs them."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import Literal
+
+from rgbd_jax.images.formats import SUFFIXES
+
+Role = Literal["photo", "depth", "mask", "map"]
+
+_FILE_WORDS: dict[Role, str] = {
+    "depth": "depth|disp|disparity",
+    "mask": "gt|mask",
+    "photo": "rgb|colou?r|ori|image",
+    "map": "sal|saliency|pred|rgb|colou?r|ori|image|gt",  # A map is named after photo or mask.
+}
+_FILE_PATTERNS = {
+    role: re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])") for role, words in _FILE_WORDS.items()
+}
+_FOLDER_PATTERNS: dict[Role, re.Pattern[str]] = {
+    "photo": re.compile(r"(rgb|image|img|photo|colou?r|lr|jpegimage)s?(images?)?"),
+    "depth": re.compile(r"(raw)?depths?(maps?|images?)?|disparity"),
+    "mask": re.compile(r"(gt|mask|groundtruth|label|annotation)s?"),
+}
+_SPLIT = re.compile(r"(?<![a-z])(train|test|val)(?:ing|id|idation)?(?:data)?(?:sets?)?(?![a-z])")
+
+
+def fold(name: str) -> str:
+    """Returns a name as it is compared: without letter case, and with accents in one form."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def is_picture(path: PurePath) -> bool:
+    """Tells by its extension whether a file is one that we try to read."""
+    return path.suffix.lower() in SUFFIXES
+
+
+def bare_stem(stem: str, role: Role) -> str:
+    """Folds a stem and takes out its role's word: `A1_Depth` gives `a1`, and `depth_7` `7`."""
+    stem = fold(stem)
+    if not (words := list(_FILE_PATTERNS[role].finditer(stem))):
+        return stem
+    start, end = words[-1].span()
+    return stem[: start - 1] + stem[end:] if start else stem[end + 1 :]
+
+
+def split_of(name: str) -> str | None:
+    """Returns `train`, `test` or `val` if a folder's or a list's name says exactly one."""
+    found = set(_SPLIT.findall(fold(name)))
+    return found.pop() if len(found) == 1 else None
+
+
+def folder_role(name: str) -> Role | None:
+    """Returns what a folder such as `RGB`, `GT` or `train_depth` holds."""
+    letters = re.sub(r"[\W_]", "", _SPLIT.sub("", fold(name)))
+    return next(
+        (role for role, words in _FOLDER_PATTERNS.items() if words.fullmatch(letters)), None
+    )
+
+
+def name_pattern(stem: str) -> str:
+    """Replaces each number in a stem: `000123_left` gives `#_left`."""
+    return re.sub(r"\d+", "#", fold(stem))
+
+
+def fingerprint_names(stems: Iterable[str]) -> str:
+    """Returns the SHA-256 of the stems, sorted bytewise, each followed by a newline."""
+    encoded = sorted(stem.encode(errors="surrogateescape") for stem in stems)
+    return hashlib.sha256(b"".join(stem + b"\n" for stem in encoded)).hexdigest()

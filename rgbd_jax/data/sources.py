@@ -1,0 +1,117 @@
+"""What `--data` means: a folder, an archive or the name of a built dataset."""
+
+import collections
+import dataclasses
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rgbd_jax.data import built
+from rgbd_jax.data.benchmarks import BENCHMARKS, PAPER_TRAINING
+from rgbd_jax.data.folders import open_folder
+from rgbd_jax.data.samples import Split
+from rgbd_jax.data.scenes import scene_splits
+from rgbd_jax.errors import InputError
+from rgbd_jax.images.frames import Untagged
+
+log = logging.getLogger(__name__)
+
+
+def open_splits(data: str | Path, untagged: Untagged | None = None) -> list[Split]:
+    """Returns every split of a folder, a zip archive or a dataset that TFDS has built."""
+    path = Path(data).expanduser()
+    if build := built.locate(str(data)):
+        return built.open_build(build)
+    if not path.exists():
+        names = ", ".join(built.names()) or "none"
+        raise InputError(
+            f"{data} is neither a folder nor a dataset built in {built.data_dir()} (built: {names}). "
+            "Check the path, or run `tfds build` first."
+        )
+    return open_folder(path, untagged)
+
+
+def training_splits(
+    sources: Iterable[str], untagged: Untagged | None = None
+) -> tuple[list[Split], list[Split]]:
+    """Returns what to train on and what to score afterwards.
+
+    A source with splits gives its training split. One without is a split itself.
+    """
+    train: list[Split] = []
+    test: list[Split] = []
+    for data in dict.fromkeys(sources):
+        splits = open_splits(data, untagged)
+        chosen = _choose(data, splits, "train")
+        train += chosen
+        rest = [split for split in splits if not any(split is other for other in chosen)]
+        test += [split for split in rest if split.part in ("val", "test")]
+        for split in rest:
+            if split.part is None:
+                log.warning(f"Left out {split.name}: nothing says which split it is.")
+    return train, test
+
+
+def scoring_splits(sources: Iterable[str], untagged: Untagged | None = None) -> list[Split]:
+    """Returns each source's test splits, or the source itself if it has no splits."""
+    return [
+        split
+        for data in dict.fromkeys(sources)
+        for split in _choose(data, open_splits(data, untagged), "test")
+    ]
+
+
+def choose_data(
+    data: Sequence[str], test: Sequence[str], untagged: Untagged | None = None
+) -> tuple[list[Split], list[Split], bool]:
+    """Returns what to train on, what to score, and whether this is the demo.
+
+    Without `data`, that is the paper's protocol if its training sets are built, or else the demo.
+    """
+    ready = [] if data else [name for name in BENCHMARKS if name in built.names()]
+    missing = [name for name in PAPER_TRAINING if name not in ready]
+    if data:
+        training, testing = training_splits(data, untagged)
+    elif not missing:
+        log.info("The paper's protocol: NJU2K, NLPR and DUT-RGBD, scored on every built test set.")
+        training, testing = training_splits(PAPER_TRAINING)
+        others = [open_splits(name) for name in ready if name not in PAPER_TRAINING]
+        testing += [split for splits in others for split in splits if split.part == "test"]
+    else:
+        log.info(
+            "This is the demo: a short, small run on generated scenes.\n"
+            "For real data, pass --data DIR, where DIR holds RGB/, depth/ and GT/.\n"
+            f"For the paper's protocol, first run `tfds build` for {', '.join(missing)}."
+        )
+        training, testing = ([split] for split in scene_splits())
+    named = {split.samples[0].files for split in testing if split.samples}
+    more = [
+        s
+        for s in scoring_splits(test, untagged)
+        if not s.samples or s.samples[0].files not in named
+    ]
+    return training, testing + more, not data and bool(missing)
+
+
+def with_distinct_names(splits: list[Split]) -> list[Split]:
+    """Numbers the splits that share a name, so that results can be keyed by it."""
+    seen: collections.Counter[str] = collections.Counter()
+    renamed = []
+    for split in splits:
+        seen[split.name] += 1
+        suffix = f" ({seen[split.name]})" if seen[split.name] > 1 else ""
+        renamed.append(dataclasses.replace(split, name=split.name + suffix))
+    return renamed
+
+
+def _choose(data: str, splits: list[Split], part: str) -> list[Split]:
+    labelled = [split for split in splits if split.part == part]
+    unlabelled = [split for split in splits if split.part is None]
+    if part == "test" and (labelled or unlabelled):
+        return labelled + unlabelled
+    if labelled or len(unlabelled) == len(splits):
+        return labelled or unlabelled
+    found = ", ".join(f"{split.name} ({split.part or 'no split'})" for split in splits)
+    raise InputError(
+        f"{data} has no {part} split; it has {found}. Give the folder of the split that you mean."
+    )

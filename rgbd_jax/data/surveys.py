@@ -1,0 +1,148 @@
+"""One pass over a split's files, before anything long starts, that finds all that is wrong."""
+
+import dataclasses
+import hashlib
+import logging
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from jaxtyping import Float32
+
+from rgbd_jax.data import polarity
+from rgbd_jax.data.names import Role, bare_stem
+from rgbd_jax.data.samples import Sample, Split
+from rgbd_jax.errors import refuse
+from rgbd_jax.images.copies import find_copies, signature
+from rgbd_jax.images.depth import Near, find_holes
+from rgbd_jax.parallel import map_readable, progress
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Facts:
+    """What reading one sample showed."""
+
+    sample: Sample
+    digest: bytes
+    signature: Float32[np.ndarray, " 1024"]
+    shapes: dict[str, tuple[int, ...]]
+    encodings: dict[str, str]
+    vote: int
+    hole_share: float | None
+    mask_share: float | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    """A split whose files have all been read.
+
+    Attributes:
+        split: With the readable samples alone, each with its polarity, and all the problems.
+        facts: One for each of those samples.
+    """
+
+    split: Split
+    facts: Sequence[Facts]
+    polarities: Sequence[polarity.Polarity]
+
+    @property
+    def fingerprint(self) -> str:
+        """A SHA-256 of the stems and pixels, which moving or zipping the files leaves alone."""
+        return hashlib.sha256(b"".join(facts.digest for facts in self.facts)).hexdigest()
+
+    def copies_in(self, other: "Survey") -> list[tuple[Sample, Sample]]:
+        """Returns each pair of a photo here and a copy of it in `other`, which may be itself."""
+        mine, theirs = (np.array([facts.signature for facts in s.facts]) for s in (self, other))
+        return [
+            (self.split.samples[first], other.split.samples[second])
+            for first, second in find_copies(mine, theirs)
+            if other is not self or first < second
+        ]
+
+
+def _inspect(sample: Sample) -> Facts:
+    frame = sample.read()
+    depth, mask = frame.depth, frame.mask
+    parts = {
+        r: p for r, p in (("photo", frame.rgb), ("depth", depth), ("mask", mask)) if p is not None
+    }
+    digest = hashlib.sha256(bare_stem(sample.name, "photo").encode(errors="surrogateescape"))
+    holes = None if depth is None else find_holes(depth)
+    for role, part in parts.items():
+        values = (
+            np.where(holes, 0, part).astype(np.float32)
+            if role == "depth" and holes is not None
+            else part
+        )
+        digest.update(np.ascontiguousarray(values).data)
+    return Facts(
+        sample,
+        digest.digest(),
+        signature(frame.rgb),
+        {role: part.shape[:2] for role, part in parts.items()},
+        frame.encodings,
+        0 if depth is None or mask is None else polarity.vote(depth, mask),
+        None if holes is None else np.count_nonzero(holes) / holes.size,
+        None if mask is None else np.count_nonzero(mask) / mask.size,
+    )
+
+
+def survey(split: Split, near: Near | None = None) -> Survey:
+    """Reads every file, and gives each sample a polarity: `near`, its own, or its source's."""
+    problems = list(split.problems)
+    pending = progress(split.samples, f"Checking {split.name}")
+    facts = list(map_readable(_inspect, pending, problems))
+    samples = [item.sample for item in facts]
+    polarities = []
+    if "depth" in split.roles:
+        polarities = polarity.measure(samples, [item.vote for item in facts])
+    for source in polarities:
+        for index in source.indices:
+            sample = samples[index]
+            samples[index] = dataclasses.replace(sample, near=near or sample.near or source.near)
+    return Survey(dataclasses.replace(split, samples=samples, problems=problems), facts, polarities)
+
+
+def check(
+    splits: Iterable[Split], near: Near | None, *, roles: Iterable[Role], needs_polarity: bool
+) -> list[Survey]:
+    """Surveys splits and says what they hold, or raises one InputError for all their problems."""
+    surveys = [survey(split, near) for split in splits]
+    problems = []
+    for found in surveys:
+        split = found.split
+        problems += split.problems
+        problems += [
+            f"{split.name} has no {role} files. Put them in a folder named "
+            f"{'GT' if role == 'mask' else role} beside RGB."
+            for role in roles
+            if role not in split.roles
+        ]
+        if not split.samples and not split.problems:
+            problems.append(f"{split.name} has no scenes. Add some, or remove its list.")
+        problems += [
+            f"{source}. Pass --near dark or --near bright; if it merges downloads that differ, "
+            "give each a folder of its own."
+            for source in found.polarities
+            if needs_polarity
+            and "mask" in split.roles
+            and not split.samples[source.indices[0]].near
+        ]
+    refuse(problems)
+    for found in surveys:
+        _announce(found, near)
+    return surveys
+
+
+def _announce(found: Survey, near: Near | None) -> None:
+    split = found.split
+    log.info(f"  {split.name}: {len(split.samples)} scenes, {split.variant().description}")
+    for source in found.polarities:
+        used = split.samples[source.indices[0]].near
+        if near and source.near not in (near, None):
+            log.warning(f"--near {near} is applied, but the masks say otherwise. {source}")
+        elif used != source.near:
+            log.info(f"    {source.source}: near is {used}, as given")
+        else:
+            log.info(f"    {source}")

@@ -1,0 +1,24 @@
+"""The options that several commands share."""
+
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from rgbd_jax.training.settings import Settings
+
+NearOption = Annotated[
+    Literal["dark", "bright"] | None,
+    Parameter(
+        help="Whether near things are dark (low values, as from a depth camera) or bright in the "
+        "depth files. Where there are masks, it is measured unless given."
+    ),
+]
+UntaggedOption = Annotated[
+    Literal["stored", "upright"] | None,
+    Parameter(
+        help="For photos with an EXIF orientation whose depth or mask has none: whether those "
+        "match the stored pixels or the upright photo."
+    ),
+]
+SettingsOptions = Annotated[Settings, Parameter(name="*")]
+DEFAULT_SETTINGS = Settings()

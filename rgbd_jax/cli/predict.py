@@ -1,0 +1,37 @@
+"""`rgbd-jax predict`."""
+
+from pathlib import Path
+
+from rgbd_jax import runtime
+from rgbd_jax.cli.options import NearOption, UntaggedOption
+
+
+def command(
+    photos: Path,
+    /,
+    *,
+    out: Path,
+    depth: Path | None = None,
+    weights: Path | None = None,
+    near: NearOption = None,
+    untagged: UntaggedOption = None,
+) -> None:
+    """Write OUT/<stem>.png, an 8-bit saliency map at the photo's size, for each photo.
+
+    Args:
+        photos: A photo, a folder of photos, or a folder that holds RGB/ and depth/.
+        out: The folder for the maps.
+        depth: The photo's depth file, or a folder with a file for each photo's stem.
+        weights: A run's folder or a weights file.
+    """
+    from rgbd_jax.data.folders import open_photos
+    from rgbd_jax.predict.folders import check_outputs, write_maps
+
+    split = open_photos(photos, depth, untagged)
+    check_outputs(split, out)
+    runtime.cache_compilation()
+    from rgbd_jax.predict.predictor import load
+
+    predictor = load(weights)
+    predictor.check(has_depth="depth" in split.roles, near=near)
+    write_maps(split, out, lambda _, frame: predictor(frame.rgb, frame.depth, near))

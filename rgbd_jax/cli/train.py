@@ -1,0 +1,40 @@
+"""`rgbd-jax train`."""
+
+from pathlib import Path
+
+from rgbd_jax import runtime
+from rgbd_jax.cli.options import DEFAULT_SETTINGS, NearOption, SettingsOptions, UntaggedOption
+
+
+def command(
+    *,
+    data: list[str] | None = None,
+    test: list[str] | None = None,
+    out: Path | None = None,
+    settings: SettingsOptions = DEFAULT_SETTINGS,
+    checkpoint_every: int | None = None,
+    near: NearOption = None,
+    untagged: UntaggedOption = None,
+) -> None:
+    """Train a model, or resume its run.
+
+    Without --data, this runs the paper's protocol if NJU2K, NLPR and DUT-RGBD are built, and
+    otherwise a short demo on generated scenes.
+
+    Args:
+        data: Folders, zip archives or built datasets. Of one with splits, the training split is
+            used and the test split is scored at the end.
+        test: More sets to score at the end.
+        out: The run's folder. Default: runs/MODEL, or runs/MODEL-demo.
+        checkpoint_every: Steps between checkpoints. Default: every 3 minutes.
+    """
+    runtime.keep_freed_memory()
+    from rgbd_jax.data.sources import choose_data
+
+    training, testing, demo = choose_data(data or [], test or [], untagged)
+    runtime.cache_compilation()
+    from rgbd_jax.training.runner import train
+
+    out = out or Path("runs", settings.model + "-demo" * demo)
+    settings = settings.with_defaults(demo=demo)
+    train(settings, training, testing, out, near=near, checkpoint_every=checkpoint_every)

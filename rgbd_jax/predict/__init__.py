@@ -1,0 +1,1 @@
+"""From weights and arrays to saliency maps."""

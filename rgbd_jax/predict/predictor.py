@@ -1,0 +1,112 @@
+"""Loading weights, and predicting with them."""
+
+import logging
+from pathlib import Path
+
+import jax
+import numpy as np
+from jaxtyping import Float32, Shaped, UInt8
+
+from rgbd_jax.errors import InputError
+from rgbd_jax.images.depth import Near, to_depth
+from rgbd_jax.images.frames import Frame, describe_size, is_turned
+from rgbd_jax.images.pixels import resize, to_rgb
+from rgbd_jax.models.base import inputs, variable_shapes
+from rgbd_jax.models.registry import get_model
+from rgbd_jax.models.spec import Spec
+from rgbd_jax.weights.files import Variables, read_weights
+from rgbd_jax.weights.runs import Run
+
+log = logging.getLogger(__name__)
+
+
+class Predictor:
+    """A trained model. It compiles once, whatever the sizes of the photos."""
+
+    def __init__(self, spec: Spec, variables: Variables) -> None:
+        self.spec = spec
+        self.net = net = get_model(spec.model).net(**spec.options)
+        self.variables = jax.device_put(variables)
+        self._logits = jax.jit(
+            lambda variables, batch: net.apply(variables, *inputs(batch), train=False).logits
+        )
+
+    def __call__(
+        self,
+        rgb: UInt8[np.ndarray, "h w 3"],
+        depth: Shaped[np.ndarray, "_ _"] | None = None,
+        near: Near | None = None,
+    ) -> Float32[np.ndarray, "h w"]:
+        """Returns the saliency of each pixel, in [0, 1] and not stretched.
+
+        Args:
+            rgb: The photo.
+            depth: Raw depth in any unit and at any resolution, covering the same view. Unless it
+                is 8-bit, 0, NaN and infinity are holes.
+            near: `dark` if near things have low values, as from a depth camera; else `bright`.
+        """
+        self.check(has_depth=depth is not None, near=near)
+        frame = _frame(rgb, depth)
+        batch = {name: part[None] for name, part in self.spec.preprocess(frame, near).items()}
+        logits = resize(np.asarray(self._logits(self.variables, batch))[0, ..., 0], frame.rgb.shape)
+        return 0.5 + 0.5 * np.tanh(logits / 2)  # The sigmoid, in a form that cannot overflow.
+
+    def check(self, *, has_depth: bool, near: Near | None) -> None:
+        """Raises InputError if these weights cannot run on such inputs."""
+        if not has_depth:
+            raise InputError(f"These {self.spec.model} weights need depth. Pass it with --depth.")
+        if self.spec.needs_polarity and near is None:
+            raise InputError(
+                "These weights need to know which way depth runs. Pass --near dark (near='dark') "
+                "if near things have low values, as from a depth camera, or else --near bright."
+            )
+
+
+def _frame(rgb: np.ndarray, depth: np.ndarray | None) -> Frame:
+    arrays = {}
+    for name, array, convert in (("rgb", rgb, to_rgb), ("depth", depth, to_depth)):
+        if array is None:
+            continue
+        array = np.asarray(array)
+        if not array.size or array.ndim not in (2, 3) or np.atleast_3d(array).shape[2] > 4:
+            raise InputError(f"{name} has shape {array.shape}. Give one picture, channels last.")
+        try:
+            arrays[name] = convert(array)
+        except InputError as error:
+            raise InputError(f"{name} {error}") from None
+    if "depth" in arrays and is_turned(arrays["rgb"].shape, arrays["depth"].shape):
+        raise InputError(
+            f"depth is {describe_size(arrays['depth'])} and rgb {describe_size(arrays['rgb'])}: it "
+            "is turned by 90 degrees. Rotate it to match the photo."
+        )
+    return Frame(arrays["rgb"], arrays.get("depth"))
+
+
+def load(weights: str | Path | None = None) -> Predictor:
+    """Returns a predictor for a run's folder or a weights file.
+
+    A run that has not finished gives its newest checkpoint.
+    """
+    if weights is None:
+        raise InputError(
+            "No weights ship with this release. Train some with `rgbd-jax train`, and pass the "
+            "run's folder as --weights."
+        )
+    path = Path(weights).expanduser()
+    if path.is_dir() and not Run(path).weights.exists():
+        return _load_unfinished(Run(path))
+    variables, description = read_weights(Run(path).weights if path.is_dir() else path)
+    return Predictor(Spec(**description), variables)
+
+
+def _load_unfinished(run: Run) -> Predictor:
+    from rgbd_jax.weights.checkpoints import Checkpoints
+
+    if not run.record.exists():
+        raise InputError(f"{run.folder} is not a run. Give the folder that training had as --out.")
+    spec = Spec(**run.read()["spec"])
+    shapes = variable_shapes(get_model(spec.model).net(**spec.options))
+    if not (found := Checkpoints(run.checkpoints).restore(lambda _: {"variables": shapes})):
+        raise InputError(f"{run.folder} has no checkpoint yet. Let its training run for longer.")
+    log.warning(f"{run.folder} has not finished: using its checkpoint of step {found[0]}.")
+    return Predictor(spec, found[1]["variables"])

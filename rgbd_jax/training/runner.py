@@ -1,0 +1,157 @@
+"""A run from start to end: check the data, claim the folder, train, save and score."""
+
+import contextlib
+import dataclasses
+import hashlib
+import importlib.metadata
+import logging
+import platform
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+import numpy as np
+
+from rgbd_jax.data.samples import Split
+from rgbd_jax.data.sources import with_distinct_names
+from rgbd_jax.data.surveys import Survey, check
+from rgbd_jax.errors import InputError
+from rgbd_jax.images.depth import Near
+from rgbd_jax.predict.predictor import load
+from rgbd_jax.storage import replacing
+from rgbd_jax.training.loop import Loop
+from rgbd_jax.training.plan import Plan
+from rgbd_jax.training.settings import Settings
+from rgbd_jax.weights.files import write_weights
+from rgbd_jax.weights.runs import Run
+
+log = logging.getLogger(__name__)
+
+_PACKAGES = ("rgbd-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy")
+_LOCK = ".lock"
+
+
+def train(
+    settings: Settings,
+    training: Sequence[Split],
+    testing: Sequence[Split],
+    out: Path,
+    *,
+    near: Near | None = None,
+    checkpoint_every: int | None = None,
+) -> None:
+    """Trains in `out`, or resumes there, and scores the last weights on each test split."""
+    plan, run = Plan.of(settings), Run(out)
+    if checkpoint_every is not None and checkpoint_every < 1:
+        raise InputError(f"--checkpoint-every must be at least 1; got {checkpoint_every}.")
+    record = {"settings": dataclasses.asdict(plan.settings), "spec": dataclasses.asdict(plan.spec)}
+    _check_same_run(run, record)
+    devices = jax.local_devices()
+    log.info(f"Device: {devices[0].platform} ({devices[0].device_kind}), {settings.precision}")
+    log.info(f"Data: training on {', '.join(split.name for split in training)}")
+    splits = with_distinct_names([*training, *testing])
+    surveys = check(splits, near, roles=("depth", "mask"), needs_polarity=plan.spec.needs_polarity)
+    trained_on, tested_on = surveys[: len(training)], surveys[len(training) :]
+    record |= {"data": _describe(trained_on), "versions": _versions(), "finished": False}
+    samples = [sample for survey in trained_on for sample in survey.split.samples]
+    loop = Loop(plan, samples, run, checkpoint_every)
+
+    with _claimed(out):
+        if (stored := _check_same_run(run, record)) and stored["finished"] and run.weights.exists():
+            log.info(f"{out} has already finished: nothing to do.")
+            return
+        if not run.weights.exists():
+            done, state = loop.starting_point()
+            if not stored:
+                run.write(record)
+            _write_signatures(run, trained_on)
+            stages = ", ".join(f"{s.stage.name} {s.stop - s.start}" for s in loop.spans)
+            start = f"Resuming {out} from step {done}" if stored else f"Starting {out}"
+            log.info(f"{start}: {settings.model}, recipe {plan.settings.recipe}; steps: {stages}")
+            if settings.backbone == "random":
+                log.warning("The encoders start from random weights, as --backbone random asks.")
+            write_weights(run.weights, loop.train(done, state), record["spec"])
+        log.info(f"Weights: {run.weights}")
+        if tested_on:
+            _score(run, tested_on)
+        run.write({**(stored or record), "finished": True})
+
+
+def _score(run: Run, surveys: Sequence[Survey]) -> None:
+    from rgbd_jax.evaluation.runs import score_run
+    from rgbd_jax.report.run import report_run
+
+    predictor = load(run.folder)
+    report_run(run.folder, score_run(run.folder, predictor, surveys))
+
+
+def _describe(surveys: Sequence[Survey]) -> dict[str, Any]:
+    """The fingerprint covers the stems, the pixels and the polarity that each scene was given."""
+    digest = hashlib.sha256()
+    for survey in surveys:
+        digest.update(f"{survey.fingerprint}{[s.near for s in survey.split.samples]}".encode())
+    splits = [
+        {
+            "name": survey.split.name,
+            "count": len(survey.split.samples),
+            "variant": survey.split.variant().description,
+            "near": {p.source: survey.split.samples[p.indices[0]].near for p in survey.polarities},
+        }
+        for survey in surveys
+    ]
+    return {"fingerprint": digest.hexdigest(), "splits": splits}
+
+
+def _versions() -> dict[str, str]:
+    packages = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    return {"python": platform.python_version(), **packages}
+
+
+def _write_signatures(run: Run, surveys: Sequence[Survey]) -> None:
+    signatures = [facts.signature for survey in surveys for facts in survey.facts]
+    with replacing(run.signatures) as partial, partial.open("wb") as file:
+        np.save(file, np.array(signatures, np.float16))
+
+
+def _check_same_run(run: Run, record: dict[str, Any]) -> dict[str, Any] | None:
+    """Returns the record in the run's folder, if any. Raises InputError if it is another run's."""
+    if not run.record.exists():
+        if run.folder.is_file() or any(not p.name.startswith(".") for p in run.folder.glob("*")):
+            raise InputError(
+                f"{run.folder} is in use and is not a run. Choose a new or empty --out."
+            )
+        return None
+    stored = run.read()
+    # A setting that the stored run's release did not have counts as its default.
+    before = {**dataclasses.asdict(Settings()), **stored["settings"]}
+    changes = [
+        f"--{name.replace('_', '-')} was {before[name]} and is now {value}"
+        for name, value in record["settings"].items()
+        if value != before[name]
+    ]
+    if "data" in record and record["data"]["fingerprint"] != stored["data"]["fingerprint"]:
+        was = ", ".join(
+            f"{split['count']} of {split['name']}" for split in stored["data"]["splits"]
+        )
+        changes.append(f"the training scenes or their polarity differ from its {was}")
+    if changes:
+        raise InputError(
+            f"{run.folder} holds a run with other settings: {'; '.join(changes)}. Repeat its "
+            "command to resume it, or choose another --out."
+        )
+    return stored
+
+
+@contextlib.contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"{folder} is being trained by another process. Stop that one first."
+        ) from None
+    with held:
+        yield

@@ -1,0 +1,83 @@
+"""Training checkpoints, kept by Orbax. A save that is killed leaves the earlier ones whole."""
+
+import logging
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import orbax.checkpoint as ocp
+
+from rgbd_jax.errors import InputError, RunError
+
+log = logging.getLogger(__name__)
+
+KEPT = 2
+
+State = dict[str, Any]
+
+
+class Checkpoints:
+    """A folder with one checkpoint per saved step."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+
+    def steps(self) -> list[int]:
+        """Returns the steps whose checkpoints were finished, in order."""
+        return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdecimal())
+
+    def save(self, step: int, state: State) -> None:
+        """Writes a checkpoint, and only then removes the oldest."""
+        try:
+            checkpointer = ocp.Checkpointer(ocp.StandardCheckpointHandler())
+            checkpointer.save(self.folder / str(step), state, force=True)
+        except Exception as error:  # TensorStore reports a full disk as a ValueError.
+            self.prune(KEPT)
+            raise RunError(
+                f"Could not save step {step} in {self.folder}: {str(error)[:300]}\nEarlier "
+                "checkpoints are whole. Free some space or fix the permissions, and run the same "
+                "command again."
+            ) from error
+        self.prune(KEPT)
+
+    def prune(self, keep: int) -> None:
+        """Removes all but the newest `keep` checkpoints, and what killed saves left behind."""
+        for step in self.steps()[:-keep]:
+            self.discard(step)
+        for path in self.folder.glob("*-tmp*"):
+            shutil.rmtree(path, ignore_errors=True)
+
+    def discard(self, step: int) -> None:
+        """Takes a checkpoint out of `steps` in one move; `prune` frees its space."""
+        target = self.folder / f"{step}.discarded-tmp"
+        shutil.rmtree(target, ignore_errors=True)
+        (self.folder / str(step)).rename(target)
+
+    def restore(self, template: Callable[[int], State]) -> tuple[int, State] | None:
+        """Returns the newest checkpoint that can be read, with its step, or None if there is none.
+
+        `template` gives the shapes to read at a step. They are placed on this machine's first
+        device, whatever wrote them.
+        """
+        sharding = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
+        steps = self.steps()
+        for step in reversed(steps):
+            target = jax.tree.map(
+                lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding),
+                template(step),
+            )
+            checkpointer = ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
+            restore_args = ocp.checkpoint_utils.construct_restore_args(target)
+            args = ocp.args.PyTreeRestore(target, restore_args=restore_args, partial_restore=True)
+            try:
+                return step, checkpointer.restore(self.folder / str(step), args=args)
+            except Exception as error:  # Each damaged part has its own error.
+                log.warning(f"{self.folder / str(step)} is damaged ({str(error)[:200]}).")
+        if steps:
+            raise InputError(
+                f"No checkpoint in {self.folder} can be read. Restore one from a copy, or delete "
+                "that folder to train from the start."
+            )
+        return None

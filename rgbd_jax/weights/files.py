@@ -1,0 +1,54 @@
+"""Weights files: safetensors, with a description of the model in the header."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from flax import traverse_util
+
+from rgbd_jax.errors import InputError
+from rgbd_jax.storage import check_version, replacing
+
+FORMAT_VERSION = 1
+_HEADER_KEY = "rgbd_jax"
+
+Variables = dict[str, Any]
+
+
+@contextlib.contextmanager
+def open_tensors(path: Path) -> Iterator[Any]:
+    """Opens a safetensors file, or raises InputError if it is missing or damaged."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    try:
+        with safetensors.safe_open(path, "numpy") as tensors:
+            yield tensors
+    except safetensors.SafetensorError as error:
+        raise InputError(
+            f"{path} is damaged or is not a safetensors file ({error}). Replace it with a whole "
+            "one; pickled formats such as .pth are never loaded."
+        ) from error
+
+
+def write_weights(path: Path, variables: Variables, description: Mapping[str, Any]) -> None:
+    """Writes variables under keys such as `params/rgd/gca/merge/conv/kernel`."""
+    flat = traverse_util.flatten_dict(variables, sep="/")
+    header = json.dumps({"format_version": FORMAT_VERSION, **description}, sort_keys=True)
+    tensors = {name: np.ascontiguousarray(value) for name, value in flat.items()}
+    with replacing(path) as partial:
+        partial.write_bytes(safetensors.numpy.save(tensors, {_HEADER_KEY: header}))
+
+
+def read_weights(path: Path) -> tuple[Variables, dict[str, Any]]:
+    """Returns a file's variables and the description that was written with them."""
+    with open_tensors(path) as tensors:
+        description = json.loads((tensors.metadata() or {}).get(_HEADER_KEY, "{}"))
+        check_version(description, FORMAT_VERSION, path)
+        flat = {name: tensors.get_tensor(name) for name in tensors.keys()}  # noqa: SIM118
+    del description["format_version"]
+    return traverse_util.unflatten_dict(flat, sep="/"), description

@@ -1,0 +1,44 @@
+"""The files of a training run."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from rgbd_jax.storage import read_json, write_json
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A run's folder. Its version, in `run.json`, covers the checkpoints too."""
+
+    folder: Path
+
+    @property
+    def record(self) -> Path:
+        """The settings, the data's fingerprint, the versions and whether it has finished."""
+        return self.folder / "run.json"
+
+    @property
+    def weights(self) -> Path:
+        """The final weights."""
+        return self.folder / "weights.safetensors"
+
+    @property
+    def checkpoints(self) -> Path:
+        """The folder of checkpoints."""
+        return self.folder / "checkpoints"
+
+    @property
+    def signatures(self) -> Path:
+        """A signature of each training photo, by which a test set's overlap is found."""
+        return self.folder / "training_signatures.npy"
+
+    def read(self) -> dict[str, Any]:
+        """Returns the record."""
+        return read_json(self.record, FORMAT_VERSION)
+
+    def write(self, record: dict[str, Any]) -> None:
+        """Replaces the record."""
+        write_json(self.record, {**record, "format_version": FORMAT_VERSION})

@@ -32,7 +32,7 @@ def halve_like_matlab(descriptors: np.ndarray) -> np.ndarray:
     blurred = cv2.GaussianBlur(descriptors, (5, 5), 0.67, borderType=cv2.BORDER_REPLICATE)
     size = (-(-blurred.shape[1] // 2), -(-blurred.shape[0] // 2))
     planes = (Image.fromarray(plane) for plane in np.moveaxis(blurred, -1, 0))
-    return np.dstack([plane.resize(size, Image.Resampling.BICUBIC) for plane in planes])
+    return np.dstack([np.array(plane.resize(size, Image.Resampling.BICUBIC)) for plane in planes])
 
 
 def peer_flow(

@@ -140,5 +140,5 @@ def _distance(first: UInt8[np.ndarray, " 128"], second: UInt8[np.ndarray, " 128"
     total = 0
     for index in range(LENGTH):
         step = np.int32(first[index]) - np.int32(second[index])
-        total += abs(step)
+        total += abs(step)  # type: ignore[assignment]
     return total

@@ -49,5 +49,6 @@ class Settings:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Settings":
         """Inverts `dataclasses.asdict`, also after a trip through JSON."""
-        nested = {"flow": FlowSettings(**stored["flow"]), "superpixels": (*stored["superpixels"],)}
-        return cls(**stored | nested)
+        flow, superpixels = FlowSettings(**stored["flow"]), tuple(stored["superpixels"])
+        fields: dict[str, Any] = stored | {"flow": flow, "superpixels": superpixels}
+        return cls(**fields)

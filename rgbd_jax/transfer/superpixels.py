@@ -31,7 +31,7 @@ class Superpixels:
         """Returns the mean of `image` over each superpixel."""
         if image.shape[:2] != self.labels.shape:
             raise ValueError(f"Expected an image of {self.labels.shape}, not {image.shape[:2]}.")
-        values = np.require(image.reshape(self.labels.size, -1), np.float32, "CW")
+        values = np.require(image.reshape(self.labels.size, -1), np.float32, ("C", "W"))
         means = _means(self.labels.astype(np.int32).ravel(), values, self.count)
         return means.reshape(self.count, *image.shape[2:])
 

@@ -59,7 +59,7 @@ BENCHMARKS = {
         "DUT-RGBD",
         r"dut.?rgbd|dutlf.?depth|dutlf.?d|dut(?!.?omron)",
         {"train": 800, "test": 400},
-        "Piao et al., ICCV 2019: https://github.com/jiwei0921/DMRA",
+        "Piao et al., ICCV 2019: https://github.com/jiwei0921/DMRA_RGBD-SOD",
         r"\d{4}",
     ),
     "stere": Benchmark(
@@ -85,19 +85,19 @@ BENCHMARKS = {
         "SIP",
         r"sip",
         {"test": 929},
-        "Fan et al., TNNLS 2021: https://github.com/DengPingFan/D3NetBenchmark",
+        "Fan et al., 2019: https://github.com/DengPingFan/D3NetBenchmark",
     ),
     "ssd": Benchmark(
         "SSD",
         r"ssd(100)?",
         {"test": 80},
-        "Li and Zhu, ICCVW 2017: https://github.com/ChunbiaoZhu/TPPF",
+        "Li and Zhu, ICCVW 2017; there is a copy at https://github.com/DengPingFan/D3NetBenchmark",
     ),
     "redweb_s": Benchmark(
         "ReDWeb-S",
         r"redweb(.?s)?",
         {"train": 2179, "test": 1000},
-        "Liu et al., TPAMI 2022: https://github.com/nnizhang/SMAC",
+        "Liu et al., 2020: https://github.com/nnizhang/SMAC",
     ),
 }
 PAPER_TRAINING = ("nju2k", "nlpr", "dut_rgbd")

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import io
 import os
 import threading
 from collections.abc import Iterable, Mapping
@@ -73,12 +72,12 @@ def open_build(folder: Path) -> list[Split]:
     if not (folder / METADATA).is_file():
         raise InputError(f"{folder} was not built by rgbd-jax. Build it from our datasets/ folder.")
     stored = read_json(folder / METADATA, FORMAT_VERSION)
-    remedy = f"Run `tfds build datasets/{stored['builder']}` on it again"
+    remedy = _remedy(stored)
     if stored["partial"]:
         raise InputError(
             f"{folder} is a partial build, made with --max_examples_per_split. {remedy} without."
         )
-    _check_fresh(folder, stored, remedy)
+    check_fresh(folder, stored)
 
     import tensorflow_datasets as tfds
 
@@ -86,26 +85,31 @@ def open_build(folder: Path) -> list[Split]:
     benchmark = stored["builder"] if stored["builder"] in BENCHMARKS else None
     splits = []
     for part, entries in stored["splits"].items():
-        records = builder.as_data_source(
-            part, deserialize_method=tfds.decode.DeserializeMethod.DESERIALIZE_NO_DECODE
-        )
+        encoded = dict.fromkeys(("image", "mask"), tfds.decode.SkipDecoding())
+        records = builder.as_data_source(part, decoders=encoded)
         read = functools.partial(_read, records, threading.Lock())
         name, samples = f"{stored['title']}/{part}", []
         for index, entry in enumerate(entries):
             origin = f"{entry['name']} in {folder}"
             load = functools.partial(read, index, origin, remedy)
             samples.append(Sample(entry["name"], (origin,), entry["source"], load, entry["near"]))
-        splits.append(Split(name, part, samples, stored["roles"], benchmark))
+        splits.append(Split(name, part, samples, stored["roles"][part], benchmark))
     return splits
 
 
-def _check_fresh(folder: Path, stored: Mapping[str, Any], remedy: str) -> None:
+def _remedy(stored: Mapping[str, Any]) -> str:
+    return f"Run `tfds build datasets/{stored['builder']}` again"
+
+
+def check_fresh(folder: Path, stored: Mapping[str, Any]) -> None:
     """Compares a build with its files. It stands by itself once they are gone."""
     if stored["manual_dir"] is None or not (root := Path(stored["manual_dir"])).exists():
         return
     shelves = select_shelves(root, discover(root).shelves, stored["builder"])
     if shelves and fingerprint_files(shelves) != stored["fingerprint"]:
-        raise InputError(f"{folder} is stale: {root} has changed since it was built. {remedy}.")
+        raise InputError(
+            f"{folder} is stale: {root} has changed since it was built. {_remedy(stored)}."
+        )
 
 
 def _read(records: Any, lock: threading.Lock, index: int, origin: str, remedy: str) -> Frame:
@@ -114,4 +118,8 @@ def _read(records: Any, lock: threading.Lock, index: int, origin: str, remedy: s
             example = records[index]
     except Exception as error:  # ArrayRecord raises several kinds for a damaged file.
         raise InputError(f"{origin} is damaged ({error}). {remedy} with --overwrite.") from error
-    raise NotImplementedError(example, io, np, read_mask, read_photo)
+    rgb = read_photo(File(f"{origin}: image", lambda: example["image"]))
+    mask = read_mask(File(f"{origin}: mask", lambda: example["mask"]))
+    bits = int(example["depth_bits"])
+    depth = example["depth"].astype({8: np.uint8, 16: np.uint16}.get(bits, np.float32))
+    return Frame(rgb, depth if bits else None, mask)

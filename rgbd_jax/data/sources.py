@@ -25,8 +25,8 @@ def open_splits(data: str | Path, untagged: Untagged | None = None) -> list[Spli
     if not path.exists():
         names = ", ".join(built.names()) or "none"
         raise InputError(
-            f"{data} is neither a folder nor a dataset built in {built.data_dir()} (built: {names}). "
-            "Check the path, or run `tfds build` first."
+            f"{data} is neither a folder nor a dataset built in {built.data_dir()} "
+            f"(built: {names}). Check the path, or run `tfds build` first."
         )
     return open_folder(path, untagged)
 

@@ -34,11 +34,13 @@ class Picture:
         pixels: Grey, grey and alpha, RGB or RGBA, already turned by the file's own EXIF tag.
         orientation: That tag, or None.
         encoding: The format and pixel type, for reports.
+        jpeg: The file itself, if it is a JPEG that any decoder turns into these pixels.
     """
 
     pixels: Pixels
     orientation: int | None
     encoding: str
+    jpeg: bytes | None = None
 
 
 def decode(file: File) -> Picture:
@@ -64,6 +66,17 @@ def decode(file: File) -> Picture:
         raise InputError(
             f"{file.name} is truncated or damaged ({error}). Replace it with a whole copy."
         ) from error
+
+
+def stored_orientation(file: File) -> int | None:
+    """Returns the EXIF orientation in a file's header, or None if it has none or is damaged."""
+    try:
+        with Image.open(io.BytesIO(file.read()), formats=_PILLOW_FORMATS) as image:
+            if image.format == "PNG" and "exif" not in image.info:  # Asking would decode it.
+                return None
+            return _tag(image.getexif().get(ExifTags.Base.Orientation))
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return None
 
 
 def orient(pixels: Shaped[np.ndarray, "h w ..."], tag: int | None) -> Shaped[np.ndarray, "_ _ ..."]:
@@ -119,8 +132,10 @@ def _read_image(data: bytes) -> Picture:
             pixels = np.asarray(image.convert("L"))
         else:
             pixels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-        # Pillow turns a TIFF as it loads it.
-        return Picture(pixels if image.format == "TIFF" else orient(pixels, tag), tag, encoding)
+        if image.format != "TIFF":  # Pillow turns a TIFF as it loads it.
+            pixels = orient(pixels, tag)
+    plain = encoding == "JPEG RGB" and tag in (None, 1)
+    return Picture(pixels, tag, encoding, data if plain else None)
 
 
 def _read_opencv(data: bytes) -> np.ndarray:

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Shaped, UInt8
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.images.depth import to_depth
 from rgbd_jax.images.files import File
-from rgbd_jax.images.formats import Picture, decode, orient
+from rgbd_jax.images.formats import Picture, decode, orient, stored_orientation
 from rgbd_jax.images.masks import to_map, to_mask
 from rgbd_jax.images.pixels import to_rgb
 
@@ -23,13 +23,15 @@ Readable = File | Path | str
 class Frame:
     """One scene. Each part keeps its own size, and depth its raw values.
 
-    `encodings` names the format and pixel type of each part that came from a file.
+    `encodings` names the format and pixel type of each part that came from a file. `jpeg` is
+    the photo's file if that is a plain, upright JPEG, which can be stored in place of `rgb`.
     """
 
     rgb: UInt8[np.ndarray, "h w 3"]
     depth: Shaped[np.ndarray, "_ _"] | None = None
     mask: Bool[np.ndarray, "_ _"] | None = None
     encodings: dict[str, str] = dataclasses.field(default_factory=dict)
+    jpeg: bytes | None = dataclasses.field(default=None, repr=False)
 
 
 def _read(convert: Callable[[np.ndarray], np.ndarray], source: Readable) -> Picture:
@@ -51,8 +53,12 @@ def read_depth(source: Readable) -> Shaped[np.ndarray, "h w"]:
     return _read(to_depth, source).pixels
 
 
-def read_mask(source: Readable) -> Bool[np.ndarray, "h w"]:
-    """Reads a mask's foreground."""
+def read_mask(
+    source: Readable, photo: Readable | None = None, untagged: Untagged | None = None
+) -> Bool[np.ndarray, "h w"]:
+    """Reads a mask's foreground, aligned as in `read_frame` if its `photo` is given."""
+    if photo is not None and stored_orientation(File.at(photo)) not in (None, 1):
+        return np.asarray(read_frame(photo, mask=source, untagged=untagged).mask)
     return _read(to_mask, source).pixels
 
 
@@ -73,7 +79,7 @@ def read_frame(
     Args:
         photo, depth, mask: The files. Each is turned by its own EXIF tag.
         untagged: For a tagged photo whose depth or mask has no tag, where their shapes cannot
-            tell: whether those line up with the photo as it is `stored` or as it is shown, `upright`.
+            tell: whether those line up with the photo as `stored` or as shown, `upright`.
     """
     readers = {"photo": (to_rgb, photo), "depth": (to_depth, depth), "mask": (to_mask, mask)}
     pictures: dict[str, Picture] = {}
@@ -91,7 +97,8 @@ def read_frame(
     refuse(problems)
     parts = {role: picture.pixels for role, picture in pictures.items()}
     encodings = {role: picture.encoding for role, picture in pictures.items()}
-    return Frame(parts["photo"], parts.get("depth"), parts.get("mask"), encodings)
+    jpeg = pictures["photo"].jpeg
+    return Frame(parts["photo"], parts.get("depth"), parts.get("mask"), encodings, jpeg)
 
 
 def _lean(shape: tuple[int, ...]) -> int:

@@ -1,0 +1,55 @@
+"""What a command prints, and the status that it exits with."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Callable
+
+import cyclopts
+
+from rgbd_jax.errors import InputError, RunError
+
+_WRONG_PATH = (
+    FileExistsError,
+    FileNotFoundError,
+    IsADirectoryError,
+    NotADirectoryError,
+    PermissionError,
+)
+
+
+class _Printer(logging.Handler):
+    """Prints progress to standard output and warnings to standard error."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warning = record.levelno >= logging.WARNING
+        _print("Warning: " * warning + record.getMessage(), error=warning)
+
+
+def _print(text: str, *, error: bool) -> None:
+    stream = sys.stderr if error else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def run_reporting(job: Callable[[], object]) -> int:
+    """Runs a job. Returns 0, 2 for a user's mistake, 1 if it failed or 130 if it was stopped."""
+    logger = logging.getLogger("rgbd_jax")
+    logger.handlers, logger.propagate = [_Printer()], False
+    logger.setLevel(logging.INFO)
+    warnings.filterwarnings("ignore", message="Image size .* exceeds limit")  # We have our own.
+    try:
+        job()
+    except (InputError, cyclopts.CycloptsError) as error:
+        status, message = 2, f"Error: {error}"
+    except RunError as error:
+        status, message = 1, f"Error: {error}"
+    except OSError as error:
+        status = 2 if isinstance(error, _WRONG_PATH) else 1
+        message = f"Error: {error}. Check the path, its permissions and the free space."
+    except KeyboardInterrupt as interrupt:
+        status, message = 130, f"Stopped. {interrupt}"
+    else:
+        return 0
+    _print(message, error=True)
+    return status

@@ -20,5 +20,6 @@ UntaggedOption = Annotated[
         "match the stored pixels or the upright photo."
     ),
 ]
+Flag = Annotated[bool, Parameter(negative=())]
 SettingsOptions = Annotated[Settings, Parameter(name="*")]
 DEFAULT_SETTINGS = Settings()

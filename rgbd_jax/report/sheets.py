@@ -1,11 +1,17 @@
 """Laying pictures out in a grid."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import UInt8
+from PIL import Image, ImageDraw, ImageFont
 
+from rgbd_jax.images.depth import Near, normalise_depth
+from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import resize, to_rgb
+from rgbd_jax.report.escaping import printable
 
 CELL = (144, 192)
 GAP = 4
@@ -30,3 +36,33 @@ def tile(
     margin = ((GAP // 2, GAP // 2), (GAP // 2, GAP // 2), (0, 0))
     cells = [[np.pad(fit(p, cell), margin, constant_values=255) for p in row] for row in rows]
     return np.vstack([np.hstack(row) for row in cells])
+
+
+def sheet(
+    headings: Sequence[str], rows: Iterable[tuple[str, Sequence[np.ndarray | None]]]
+) -> UInt8[np.ndarray, "h w 3"]:
+    """Returns a grid with a heading over each column and a caption under each row."""
+    strips = [np.hstack([_text(heading, CELL[1] + GAP, lines=2) for heading in headings])]
+    for caption, pictures in rows:
+        padded = [*pictures, *[None] * (len(headings) - len(pictures))]
+        strips += [tile([padded]), _text(caption, strips[0].shape[1], lines=1)]
+    return np.vstack(strips)
+
+
+def scene_pictures(frame: Frame, near: Near | None) -> list[np.ndarray | None]:
+    """Returns the photo, the depth as the nets see it, and the mask."""
+    return [
+        frame.rgb,
+        None if frame.depth is None else normalise_depth(frame.depth, near),
+        frame.mask,
+    ]
+
+
+def _text(text: str, width: int, lines: int) -> UInt8[np.ndarray, "h w 3"]:
+    import matplotlib
+
+    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 13)
+    strip = Image.new("RGB", (width, 17 * lines + 5), "white")
+    wrapped = textwrap.fill(printable(text), width // 7, max_lines=lines, placeholder="...")
+    ImageDraw.Draw(strip).text((GAP, 1), wrapped, "black", font)
+    return np.asarray(strip)

@@ -153,7 +153,7 @@ class Loop:
 
 @contextlib.contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """Turns the first Ctrl-C or SIGTERM into a request, so that the step can finish and be saved."""
+    """Turns the first Ctrl-C or SIGTERM into a request, so that the step can end and be saved."""
     requested = threading.Event()
     in_main = threading.current_thread() is threading.main_thread()
     previous = {

@@ -18,9 +18,13 @@ from rgbd_jax.data.samples import Split
 from rgbd_jax.data.sources import with_distinct_names
 from rgbd_jax.data.surveys import Survey, check
 from rgbd_jax.errors import InputError
+from rgbd_jax.evaluation.runs import name_runs, score_runs
 from rgbd_jax.images.depth import Near
-from rgbd_jax.predict.predictor import load
-from rgbd_jax.storage import replacing
+from rgbd_jax.images.pixels import write_png
+from rgbd_jax.report.grids import comparison_grid
+from rgbd_jax.report.records import as_json
+from rgbd_jax.report.tables import terminal_tables
+from rgbd_jax.storage import replacing, write_json
 from rgbd_jax.training.loop import Loop
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.training.settings import Settings
@@ -80,11 +84,13 @@ def train(
 
 
 def _score(run: Run, surveys: Sequence[Survey]) -> None:
-    from rgbd_jax.evaluation.runs import score_run
-    from rgbd_jax.report.run import report_run
-
-    predictor = load(run.folder)
-    report_run(run.folder, score_run(run.folder, predictor, surveys))
+    comparisons = score_runs(name_runs([run.folder]), surveys)
+    log.info(terminal_tables(comparisons))
+    write_json(run.folder / "results.json", as_json(comparisons))
+    write_png(run.folder / "predictions.png", comparison_grid(comparisons))
+    log.info(
+        f"Scores and a picture: {run.folder / 'results.json'}, {run.folder / 'predictions.png'}"
+    )
 
 
 def _describe(surveys: Sequence[Survey]) -> dict[str, Any]:

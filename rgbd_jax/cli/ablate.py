@@ -1,0 +1,61 @@
+"""`rgbd-jax ablate`."""
+
+import logging
+from pathlib import Path
+
+from rgbd_jax import runtime
+from rgbd_jax.cli.options import DEFAULT_SETTINGS, NearOption, SettingsOptions, UntaggedOption
+from rgbd_jax.errors import InputError
+from rgbd_jax.training.ablation import folder_name, row_settings
+
+log = logging.getLogger(__name__)
+
+
+def command(
+    *,
+    data: list[str] | None = None,
+    test: list[str] | None = None,
+    out: Path = Path("runs/ablation"),
+    rows: list[str] | None = None,
+    settings: SettingsOptions = DEFAULT_SETTINGS,
+    near: NearOption = None,
+    untagged: UntaggedOption = None,
+) -> None:
+    """Train the rows of BPGNet's Table II one after another, and tabulate them.
+
+    The same command resumes, and skips the rows that have finished.
+
+    Args:
+        data: As for `train`.
+        test: More sets to score.
+        out: The folder for a run per row, and for the report.
+        rows: Some rows only, such as b-r b-gca-r b-gca-afe-cfe-d bi-a bi-fpm.
+    """
+    runtime.keep_freed_memory()
+    from rgbd_jax.data.sources import choose_data, with_distinct_names
+    from rgbd_jax.data.surveys import check
+
+    training, testing, demo = choose_data(data or [], test or [], untagged)
+    planned = row_settings(settings.with_defaults(demo=demo), rows)
+    if not testing:
+        raise InputError("There is no test split to compare the rows on. Give one with --test.")
+    runtime.cache_compilation()
+    from rgbd_jax.evaluation.runs import score_runs
+    from rgbd_jax.report.bundle import write_report
+    from rgbd_jax.report.records import Extras
+    from rgbd_jax.report.tables import terminal_tables
+    from rgbd_jax.training.plan import Plan
+    from rgbd_jax.training.runner import train
+
+    needs_polarity = any(Plan.of(row).spec.needs_polarity for row in planned.values())
+    surveys = check(
+        with_distinct_names(testing), near, roles=("depth", "mask"), needs_polarity=needs_polarity
+    )
+    runs = {row: out / folder_name(row) for row in planned}
+    for row, folder in runs.items():
+        log.info(f"\nRow {row}")
+        train(planned[row], training, [], folder, near=near)
+    comparisons = score_runs(runs, surveys)
+    extras = Extras(columns=("max_f", "max_e", "s_measure", "mae"))
+    log.info(terminal_tables(comparisons, extras))
+    write_report(comparisons, extras, out / "report")

@@ -1,0 +1,40 @@
+"""`rgbd-jax audit`."""
+
+import logging
+from pathlib import Path
+
+from rgbd_jax.cli.options import NearOption, UntaggedOption
+from rgbd_jax.errors import refuse
+
+log = logging.getLogger(__name__)
+
+
+def command(
+    data: list[str],
+    /,
+    *,
+    out: Path = Path("runs/audit"),
+    near: NearOption = None,
+    untagged: UntaggedOption = None,
+) -> None:
+    """Check datasets: counts, splits, orphans, encodings, holes, polarity and duplicates.
+
+    Args:
+        data: Folders, zip archives or built datasets. Duplicates are sought across all of them.
+        out: The folder for audit.json and contact_sheet.png.
+    """
+    from rgbd_jax.data.audit import audit
+    from rgbd_jax.data.sources import open_splits, with_distinct_names
+    from rgbd_jax.data.surveys import survey
+    from rgbd_jax.images.pixels import write_png
+    from rgbd_jax.report.audit import audit_text, contact_sheet
+    from rgbd_jax.storage import write_json
+
+    splits = [split for source in dict.fromkeys(data) for split in open_splits(source, untagged)]
+    surveys = [survey(split, near) for split in with_distinct_names(splits)]
+    findings = audit(surveys)
+    log.info(audit_text(findings, surveys))
+    write_json(out / "audit.json", findings)
+    write_png(out / "contact_sheet.png", contact_sheet(surveys, findings))
+    log.info(f"Wrote {out / 'audit.json'} and {out / 'contact_sheet.png'}")
+    refuse(problem for found in surveys for problem in found.split.problems)

@@ -1,0 +1,1 @@
+"""Scoring saved maps and runs on test sets. Only `runs` imports JAX."""

@@ -1,0 +1,109 @@
+"""Scoring trained weights directly, with the result that their saved maps would get."""
+
+import dataclasses
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rgbd_jax.data.surveys import Survey
+from rgbd_jax.errors import InputError
+from rgbd_jax.evaluation import degradations
+from rgbd_jax.evaluation.scoring import Comparison, Maps, score_methods
+from rgbd_jax.evaluation.sets import MaskSet, Scene
+from rgbd_jax.images.copies import find_copies
+from rgbd_jax.images.depth import normalise_depth
+from rgbd_jax.images.frames import Frame
+from rgbd_jax.predict.predictor import Predictor, load
+from rgbd_jax.weights.runs import Run
+
+
+def name_runs(paths: Sequence[Path]) -> dict[str, Path]:
+    """Names each by the last part of its path, or by the whole path where that repeats."""
+    names = [path.resolve().name for path in paths]
+    return {
+        name if names.count(name) == 1 else str(path): path
+        for name, path in zip(names, paths, strict=True)
+    }
+
+
+def score_runs(
+    runs: Mapping[str, Path],
+    surveys: Sequence[Survey],
+    *,
+    degraded: bool = False,
+    weighted_f: bool = True,
+) -> list[Comparison]:
+    """Scores runs or weights files by name. `degraded` adds a row for each spoiled input."""
+    predictors = {name: load(path) for name, path in runs.items()}
+    conditions = [*degradations.DEPTH, *degradations.COLOUR] if degraded else []
+    comparisons = []
+    for survey in surveys:
+        masks = MaskSet.of(survey.split)
+        methods, overlaps = {}, {}
+        for name, predictor in predictors.items():
+            for scene in {scene.near: scene for scene in masks.scenes}.values():
+                predictor.check(has_depth="depth" in survey.split.roles, near=scene.near)
+            rows = {name: _plain(predictor)}
+            rows |= {f"{name}, {c}": _spoiled(predictor, c, masks.scenes) for c in conditions}
+            methods |= rows
+            overlaps |= dict.fromkeys(rows, _overlap(runs[name], survey))
+        comparison = score_methods(masks, methods, weighted_f=weighted_f)
+        results = {
+            name: dataclasses.replace(result, overlap=overlaps[name])
+            for name, result in comparison.results.items()
+        }
+        comparisons.append(dataclasses.replace(comparison, results=results))
+    return comparisons
+
+
+def _frame(scene: Scene) -> Frame:
+    assert scene.frame is not None
+    return scene.frame()
+
+
+def _plain(predictor: Predictor) -> Maps:
+    def maps(scene: Scene) -> np.ndarray:
+        frame = _frame(scene)
+        return predictor(frame.rgb, frame.depth, scene.near)
+
+    return maps
+
+
+def _spoiled(predictor: Predictor, condition: str, scenes: Sequence[Scene]) -> Maps:
+    # Half the set away, because neighbours are often shots of one scene.
+    partners = {id(scene): scenes[i - len(scenes) // 2] for i, scene in enumerate(scenes)}
+
+    def depth_of(scene: Scene) -> np.ndarray:
+        if (depth := _frame(scene).depth) is None:
+            raise InputError(
+                "--degraded spoils depth, and this set has none. Leave the option out."
+            )
+        return normalise_depth(depth, scene.near)
+
+    def maps(scene: Scene) -> np.ndarray:
+        frame, rng = _frame(scene), np.random.default_rng(zlib.crc32(ascii(scene.name).encode()))
+        if condition in degradations.COLOUR:
+            return predictor(
+                degradations.COLOUR[condition](frame.rgb, rng), frame.depth, scene.near
+            )
+        depth = degradations.DEPTH[condition](
+            depth_of(scene), lambda: depth_of(partners[id(scene)]), rng
+        )
+        return predictor(frame.rgb, depth + 1, "bright")  # Off 0, which would be a hole.
+
+    return maps
+
+
+def _overlap(weights: Path, survey: Survey) -> list[str] | None:
+    """Returns the scenes that a run was trained on, or None for weights without their run."""
+    path = Run(weights if weights.is_dir() else weights.parent).signatures
+    if not path.exists():
+        return None
+    try:
+        trained = np.load(path, allow_pickle=False).astype(np.float32)
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it, or delete it.") from error
+    copies = find_copies(np.array([facts.signature for facts in survey.facts]), trained)
+    return [survey.split.samples[index].name for index in np.unique(copies[:, 0])]

@@ -1,0 +1,125 @@
+"""The sets of masks that methods are scored against."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Bool
+
+from rgbd_jax.data import built
+from rgbd_jax.data.benchmarks import Variant, benchmark_in, identify
+from rgbd_jax.data.folders import find_shelves, pictures_in, set_name
+from rgbd_jax.data.layouts import ROLES, Shelf, files_of
+from rgbd_jax.data.names import Role, bare_stem, fold, folder_role, split_of
+from rgbd_jax.data.pairing import Group, pair
+from rgbd_jax.data.samples import Sample, Split
+from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.images.depth import Near
+from rgbd_jax.images.files import File
+from rgbd_jax.images.frames import Frame, Untagged, read_frame, read_mask
+
+
+@dataclasses.dataclass(frozen=True)
+class Scene:
+    """A mask and, if they are at hand, its photo and depth."""
+
+    name: str
+    mask: Callable[[], Bool[np.ndarray, "h w"]]
+    frame: Callable[[], Frame] | None = None
+    near: Near | None = None
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Scene":
+        """Returns the scene of a sample that has a mask."""
+        return cls(sample.name, lambda: np.asarray(sample.read().mask), sample.read, sample.near)
+
+
+@dataclasses.dataclass(frozen=True)
+class MaskSet:
+    """Scenes to score on. `benchmark` and `part` are what its name claims it to be."""
+
+    name: str
+    scenes: Sequence[Scene]
+    benchmark: str | None = None
+    part: str | None = None
+
+    @classmethod
+    def of(cls, split: Split) -> "MaskSet":
+        """Returns the scenes of a split that has masks."""
+        return cls(split.name, [Scene.of(s) for s in split.samples], split.benchmark, split.part)
+
+    @property
+    def stems(self) -> list[str]:
+        """The scenes' names without any `_gt` or `_rgb`."""
+        return [bare_stem(bare_stem(scene.name, "mask"), "photo") for scene in self.scenes]
+
+    def variant(self) -> Variant:
+        """Says whether this is a benchmark's usual split."""
+        return identify(self.stems, self.benchmark, self.part)
+
+    def goes_by(self, name: str) -> bool:
+        """Tells whether a folder of maps with this name is meant for this set."""
+        own = fold(self.name)
+        if fold(name) in (own, own.replace("/", "_"), own.replace("/", "-"), own.split("/")[0]):
+            return True
+        return self.benchmark is not None and benchmark_in(name) == self.benchmark
+
+
+def open_mask_sets(
+    source: Path, near: Near | None = None, untagged: Untagged | None = None
+) -> list[MaskSet]:
+    """Opens a folder of masks, a folder of such folders, or the test splits of whole datasets."""
+    if build := built.locate(str(source)):
+        return [MaskSet.of(split) for split in built.open_build(build) if split.part == "test"]
+    if source.is_dir() and folder_role(source.name) == "mask" and (masks := pictures_in(source)):
+        found = [
+            (source.absolute(), split_of(source.name), pair({"mask": masks, **_beside(source)}))
+        ]
+    else:
+        shelves = find_shelves(source)
+        if any(shelf.split == "test" for shelf in shelves):
+            shelves = [shelf for shelf in shelves if shelf.split in ("test", None)]
+        refuse(problem for shelf in shelves for problem in shelf.problems)
+        found = [(source.absolute() / s.folder, s.split, _mask_groups(s)) for s in shelves]
+    sets = []
+    for folder, part, groups in found:
+        groups = [group for group in groups if "mask" in group.files]
+        refuse(
+            problem
+            for group in groups
+            for problem in Group(group.name, {"mask": group.files["mask"]}).problems([])
+        )
+        name = set_name(folder.parent if folder_role(folder.name) == "mask" else folder)
+        scenes = [_scene(group, near, untagged) for group in groups]
+        if scenes:
+            sets.append(
+                MaskSet(name, scenes, benchmark_in(*name.split("/")), part or split_of(name))
+            )
+    if not sets:
+        raise InputError(f"{source} holds no masks. Give a folder of masks, or of sets of masks.")
+    return sets
+
+
+def _beside(masks: Path) -> dict[Role, list[File]]:
+    """Returns the photos and depth maps in the folders next to a folder of masks."""
+    folders = [path for path in masks.absolute().parent.iterdir() if path.is_dir()]
+    roles = {folder_role(f.name): f for f in folders if split_of(f.name) == split_of(masks.name)}
+    return {role: pictures_in(roles[role]) for role in ROLES[:2] if role in roles}
+
+
+def _mask_groups(shelf: Shelf) -> list[Group]:
+    if "mask" in shelf.roles:
+        return shelf.groups
+    if shelf.roles != ["photo"] or folder_role(shelf.folder.name) in ("photo", "depth"):
+        return []
+    return pair({"mask": files_of(shelf.groups)})  # Pictures with no partners: here, masks.
+
+
+def _scene(group: Group, near: Near | None, untagged: Untagged | None) -> Scene:
+    photo, mask = group.get("photo"), group.files["mask"][0]
+    if photo is None:
+        return Scene(group.name, functools.partial(read_mask, mask))
+    frame = functools.partial(read_frame, photo, group.get("depth"), mask, untagged=untagged)
+    return Scene(group.name, functools.partial(read_mask, mask, photo, untagged), frame, near)

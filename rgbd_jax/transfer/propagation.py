@@ -150,16 +150,30 @@ def _sweep(
                     jump = abs(origin[there, 0, lane] - origin[here, 0, lane] + gap)
                     # Taking off the least belief keeps the messages bounded.
                     penalty[index, lane] = slope * jump - least[lane]
-            for target in range(labels):
-                for lane in range(lanes):
-                    onward[there, target, lane] = ceiling
-                for label in range(labels):
-                    _relax(
-                        onward[there, target], belief[label], penalty[target - label + labels - 1]
-                    )
+            _send(belief, penalty, ceiling, onward[there])
     forth, back_again = messages[0], messages[1]
     for index in range(received.size):
         received.flat[index] = forth.flat[index] + back_again.flat[index]
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _send(
+    belief: Float[np.ndarray, "labels lanes"],
+    penalty: Float[np.ndarray, "gaps lanes"],
+    ceiling: np.float32,
+    out: Float[np.ndarray, "labels lanes"],
+) -> None:
+    """Gives each target label the least belief plus penalty over the sender's labels."""
+    labels, lanes = belief.shape
+    for target in range(labels):
+        for lane in range(lanes):
+            out[target, lane] = min(ceiling, belief[labels - 1, lane] + penalty[target, lane])
+        for label in range(0, labels - 1, 2):  # Two at a time, which halves the stores.
+            gap = target - label + labels - 1
+            for lane in range(lanes):
+                first = belief[label, lane] + penalty[gap, lane]
+                second = belief[label + 1, lane] + penalty[gap - 1, lane]
+                out[target, lane] = min(out[target, lane], first, second)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

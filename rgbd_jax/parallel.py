@@ -38,7 +38,10 @@ def thread_map(
 
 
 def map_readable(
-    function: Callable[[Item], Result], items: Iterable[Item], problems: list[str]
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    problems: list[str],
+    workers: int | None = None,
 ) -> Iterator[Result]:
     """Like `thread_map`, but an item's InputError goes to `problems` and the rest go on."""
 
@@ -48,7 +51,7 @@ def map_readable(
         except InputError as error:
             return error
 
-    for outcome in thread_map(attempt, items):
+    for outcome in thread_map(attempt, items, workers):
         if isinstance(outcome, InputError):
             problems.extend(outcome.problems)
         else:

@@ -47,9 +47,12 @@ def command(
     from rgbd_jax.training.plan import Plan
     from rgbd_jax.training.runner import train
 
-    needs_polarity = any(Plan.of(row).spec.needs_polarity for row in planned.values())
+    plan = Plan.of(next(iter(planned.values())))  # The rows all need the same of their data.
     surveys = check(
-        with_distinct_names(testing), near, roles=("depth", "mask"), needs_polarity=needs_polarity
+        with_distinct_names(testing),
+        near,
+        roles=plan.roles,
+        needs_polarity=plan.spec.needs_polarity,
     )
     runs = {row: out / folder_name(row) for row in planned}
     for row, folder in runs.items():

@@ -14,8 +14,8 @@ app = cyclopts.App(
     default_parameter=cyclopts.Parameter(negative_iterable=(), consume_multiple=True),
     result_action="return_value",
 )
-for _name in ("train", "predict", "eval", "audit", "ablate"):
-    app.command(f"rgbd_jax.cli.{_name}:command", name=_name)
+for _name in ("train", "predict", "eval", "audit", "depth_plus", "ablate"):
+    app.command(f"rgbd_jax.cli.{_name}:command", name=_name.replace("_", "-"))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

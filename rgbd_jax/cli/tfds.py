@@ -1,9 +1,12 @@
 """What the entry files in `datasets/` add to a builder for the `tfds` command."""
 
+import argparse
 import sys
+from pathlib import Path
 from typing import Any
 
 from rgbd_jax.cli.messages import run_reporting
+from rgbd_jax.data import built
 
 
 class FromCommandLine:
@@ -14,3 +17,17 @@ class FromCommandLine:
         build = super().download_and_prepare  # type: ignore[misc]
         if status := run_reporting(lambda: build(**kwargs)):
             sys.exit(status)
+
+
+def sources_to_offer() -> list[str]:
+    """Returns the configs of `depth_plus`. Without --config TFDS builds all, so only built sets."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--data_dir", type=Path)
+    parser.add_argument("--config", "-c")
+    options = parser.parse_known_args()[0]
+    ready = [
+        name.replace("/", ".")
+        for name in built.names(options.data_dir and options.data_dir.expanduser())
+    ]
+    ready = [name for name in ready if not name.startswith("depth_plus")]
+    return ready if ready and not options.config else list(dict.fromkeys([*built.SOURCES, *ready]))

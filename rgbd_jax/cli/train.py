@@ -1,9 +1,11 @@
 """`rgbd-jax train`."""
 
+import functools
 from pathlib import Path
 
 from rgbd_jax import runtime
 from rgbd_jax.cli.options import DEFAULT_SETTINGS, NearOption, SettingsOptions, UntaggedOption
+from rgbd_jax.errors import InputError
 
 
 def command(
@@ -13,6 +15,7 @@ def command(
     out: Path | None = None,
     settings: SettingsOptions = DEFAULT_SETTINGS,
     checkpoint_every: int | None = None,
+    database: list[str] | None = None,
     near: NearOption = None,
     untagged: UntaggedOption = None,
 ) -> None:
@@ -27,7 +30,10 @@ def command(
         test: More sets to score at the end.
         out: The run's folder. Default: runs/MODEL, or runs/MODEL-demo.
         checkpoint_every: Steps between checkpoints. Default: every 3 minutes.
+        database: The exemplars for --depth-plus, given as for --data. Default: the training data.
     """
+    if database and not settings.depth_plus:
+        raise InputError("--database is for --depth-plus. Add that, or leave it out.")
     runtime.keep_freed_memory()
     from rgbd_jax.data.sources import choose_data
 
@@ -37,4 +43,17 @@ def command(
 
     out = out or Path("runs", settings.model + "-demo" * demo)
     settings = settings.with_defaults(demo=demo)
-    train(settings, training, testing, out, near=near, checkpoint_every=checkpoint_every)
+    exemplars = None
+    if database:
+        from rgbd_jax.data.exemplars import find_exemplars
+
+        exemplars = functools.partial(find_exemplars, database, near, untagged)
+    train(
+        settings,
+        training,
+        testing,
+        out,
+        near=near,
+        checkpoint_every=checkpoint_every,
+        exemplars=exemplars,
+    )

@@ -1,5 +1,6 @@
 """Finding and reading the datasets that `tfds build` made. TFDS is imported only to read one."""
 
+import dataclasses
 import functools
 import hashlib
 import os
@@ -16,14 +17,15 @@ from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.selection import select_shelves
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.files import File
-from rgbd_jax.images.frames import Frame, read_mask, read_photo
+from rgbd_jax.images.frames import Frame, read_frame
 from rgbd_jax.parallel import thread_map
 from rgbd_jax.storage import read_json
 
 FORMAT_VERSION = 1
 TFDS_VERSION = f"{FORMAT_VERSION}.0.0"
 METADATA = "metadata.json"
-BUILDERS = (*BENCHMARKS, "scenes", "rgbd_folder")
+SOURCES = (*BENCHMARKS, "scenes", "rgbd_folder")
+BUILDERS = (*SOURCES, "depth_plus")
 
 
 def data_dir() -> Path:
@@ -31,24 +33,26 @@ def data_dir() -> Path:
     return Path(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets").expanduser()
 
 
-def names() -> list[str]:
-    """Returns the built datasets of ours, as `name` or `name/config`."""
+def names(root: Path | None = None) -> list[str]:
+    """Returns the datasets of ours that are built under `root`, as `name` or `name/config`."""
+    root = root or data_dir()
     found = {
-        path.parent.parent.relative_to(data_dir()).as_posix()
+        path.parent.parent.relative_to(root).as_posix().removesuffix("/default")
         for name in BUILDERS
-        for path in data_dir().glob(f"{name}/**/[0-9]*.0.0/{METADATA}")
+        for path in root.glob(f"{name}/**/[0-9]*.0.0/{METADATA}")
     }
     return sorted(found)
 
 
-def locate(data: str) -> Path | None:
-    """Returns the folder of the build that `data` names or is. Any other folder comes first."""
+def locate(data: str, root: Path | None = None) -> Path | None:
+    """Returns the folder of the build that `data` names, or that it is the path of.
+
+    Given a `root`, `data` is a name in it. Otherwise any folder of that name comes first.
+    """
     path = Path(data).expanduser()
-    if not path.exists():
-        name = data.lower().replace("-", "_") if "/" not in data else data
-        path = data_dir() / name
-        if name == "rgbd_folder":
-            path /= "default"
+    if root or not path.exists():
+        name = data if "/" in data else data.lower().replace("-", "_")
+        path = (root or data_dir()) / name / ("default" if name == "rgbd_folder" else "")
     builds = [info.parent for info in path.glob("[0-9]*.0.0/dataset_info.json")]
     newest = max(builds, key=lambda build: (len(build.name), build.name), default=path)
     return newest if (newest / "dataset_info.json").is_file() else None
@@ -67,33 +71,34 @@ def fingerprint_files(shelves: Iterable[Shelf]) -> str:
     return total.hexdigest()
 
 
-def open_build(folder: Path) -> list[Split]:
-    """Returns a build's splits, or raises InputError if it is partial or its files have changed."""
+def read_metadata(folder: Path) -> dict[str, Any]:
+    """Returns what our builder recorded in a build."""
     if not (folder / METADATA).is_file():
         raise InputError(f"{folder} was not built by rgbd-jax. Build it from our datasets/ folder.")
-    stored = read_json(folder / METADATA, FORMAT_VERSION)
-    remedy = _remedy(stored)
-    if stored["partial"]:
-        raise InputError(
-            f"{folder} is a partial build, made with --max_examples_per_split. {remedy} without."
-        )
+    return read_json(folder / METADATA, FORMAT_VERSION)
+
+
+def open_build(folder: Path) -> list[Split]:
+    """Returns a build's splits, or raises InputError if it is partial or its files have changed."""
+    stored = read_metadata(folder)
     check_fresh(folder, stored)
 
     import tensorflow_datasets as tfds
 
     builder = tfds.builder_from_directory(folder)
-    benchmark = stored["builder"] if stored["builder"] in BENCHMARKS else None
+    encoded = dict.fromkeys(("image", "mask"), tfds.decode.SkipDecoding())
     splits = []
-    for part, entries in stored["splits"].items():
-        encoded = dict.fromkeys(("image", "mask"), tfds.decode.SkipDecoding())
+    for part, split in stored["splits"].items():
         records = builder.as_data_source(part, decoders=encoded)
-        read = functools.partial(_read, records, threading.Lock())
-        name, samples = f"{stored['title']}/{part}", []
-        for index, entry in enumerate(entries):
-            origin = f"{entry['name']} in {folder}"
-            load = functools.partial(read, index, origin, remedy)
-            samples.append(Sample(entry["name"], (origin,), entry["source"], load, entry["near"]))
-        splits.append(Split(name, part, samples, stored["roles"][part], benchmark))
+        read = functools.partial(_read, records, threading.Lock(), _remedy(stored))
+        samples = []
+        for index, scene in enumerate(split["scenes"]):
+            origin = f"{scene['name']} in {folder}, {part}"
+            load = functools.partial(read, index, origin)
+            samples.append(Sample(files=(origin,), read=load, stamp=stored["identity"], **scene))
+        splits.append(
+            Split(f"{stored['title']}/{part}", part, samples, split["roles"], split["benchmark"])
+        )
     return splits
 
 
@@ -102,24 +107,34 @@ def _remedy(stored: Mapping[str, Any]) -> str:
 
 
 def check_fresh(folder: Path, stored: Mapping[str, Any]) -> None:
-    """Compares a build with its files. It stands by itself once they are gone."""
-    if stored["manual_dir"] is None or not (root := Path(stored["manual_dir"])).exists():
-        return
-    shelves = select_shelves(root, discover(root).shelves, stored["builder"])
-    if shelves and fingerprint_files(shelves) != stored["fingerprint"]:
+    """Raises InputError if a build is partial or stale. It stands alone once its files are gone."""
+    if stored["partial"]:
         raise InputError(
-            f"{folder} is stale: {root} has changed since it was built. {_remedy(stored)}."
+            f"{folder} is a partial build, made with --max_examples_per_split. {_remedy(stored)} "
+            "without it."
         )
+    changed = []
+    if stored["manual_dir"] and (root := Path(stored["manual_dir"])).exists():
+        shelves = select_shelves(root, discover(root).shelves, stored["builder"])
+        if shelves and fingerprint_files(shelves) != stored["fingerprint"]:
+            changed.append(root)
+    for parent in filter(Path.exists, map(Path, stored["parents"])):
+        check_fresh(parent, metadata := read_metadata(parent))
+        if metadata["identity"] != stored["parents"][str(parent)]:
+            changed.append(parent)
+    if changed:
+        raise InputError(f"{folder} is stale: {changed[0]} has changed since. {_remedy(stored)}.")
 
 
-def _read(records: Any, lock: threading.Lock, index: int, origin: str, remedy: str) -> Frame:
+def _read(records: Any, lock: threading.Lock, remedy: str, index: int, origin: str) -> Frame:
     try:
         with lock:  # The source opens its readers on first use.
             example = records[index]
     except Exception as error:  # ArrayRecord raises several kinds for a damaged file.
         raise InputError(f"{origin} is damaged ({error}). {remedy} with --overwrite.") from error
-    rgb = read_photo(File(f"{origin}: image", lambda: example["image"]))
-    mask = read_mask(File(f"{origin}: mask", lambda: example["mask"]))
+    frame = read_frame(
+        File(origin, lambda: example["image"]), mask=File(origin, lambda: example["mask"])
+    )
     bits = int(example["depth_bits"])
     depth = example["depth"].astype({8: np.uint8, 16: np.uint16}.get(bits, np.float32))
-    return Frame(rgb, depth if bits else None, mask)
+    return dataclasses.replace(frame, depth=depth if bits else None, encodings={})

@@ -40,11 +40,12 @@ def open_shelf(root: Path, shelf: Shelf, untagged: Untagged | None = None) -> Sp
             problems += wrong
         else:
             read = functools.partial(read_frame, *_files(group), untagged=untagged)
-            samples.append(
-                Sample(
-                    group.name, tuple(file.name for file in files_of([group])), str(source), read
-                )
+            files = list(files_of([group]))
+            names, stamp = (
+                tuple(file.name for file in files),
+                repr([untagged, *(f.stamp for f in files)]),
             )
+            samples.append(Sample(group.name, names, str(source), read, stamp=stamp))
     name = set_name(source.absolute())
     benchmark = benchmark_in(*name.split("/"), *shelf.folder.parts)
     if shelf.split and split_of(name) != shelf.split:
@@ -64,11 +65,14 @@ def _files(group: Group) -> tuple[File, File | None, File | None]:
     return group.files["photo"][0], group.get("depth"), group.get("mask")
 
 
-def open_photos(photos: Path, depth: Path | None, untagged: Untagged | None = None) -> Split:
+def open_photos(
+    photos: Path, depth: Path | None, untagged: Untagged | None = None, *, use_depth: bool = True
+) -> Split:
     """Opens what is to be predicted: a photo or a folder, with a depth file or folder.
 
     Without `depth`, a folder's own depth is used: `depth/` beside `RGB/`, or `_depth` files.
     """
+    depth = depth if use_depth else None
     if _is_single(photos):
         groups = [Group(photos.stem, {"photo": [File.at(photos)]})]
     elif depth is None or depth.resolve() == photos.resolve():
@@ -81,9 +85,10 @@ def open_photos(photos: Path, depth: Path | None, untagged: Untagged | None = No
         groups, depth = shelves[0].groups if shelves else [], None
     else:
         groups = pair({"photo": sort_flat(pictures_in(photos), by_extension=False)["photo"]})
+    unused = ("mask",) if use_depth else ("mask", "depth")
     if depth is not None:
         groups = _with_depth(groups, depth)
-    groups = [Group(g.name, {r: f for r, f in g.files.items() if r != "mask"}) for g in groups]
+    groups = [Group(g.name, {r: f for r, f in g.files.items() if r not in unused}) for g in groups]
     if not any("photo" in group.files for group in groups):
         raise InputError(f"{photos} holds no photos. Give a photo or a folder of photos.")
     shelf = Shelf(PurePosixPath(), None, [group for group in groups if group.files])

@@ -19,7 +19,7 @@ EXPECTED_TREE = """\
 Files = Mapping[PurePosixPath, File]
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Shelf:
     """The scenes of one folder that are in one split.
 
@@ -59,23 +59,22 @@ def discover(root: Path) -> Layout:
             layout.shelves.append(shelf)
             del lists[path]
     listed = {file for shelf in layout.shelves for file in files_of(shelf.groups)}
-    listed_folders = {path.parent for path, file in pictures.items() if file in listed}
-    if rest := [p for p, f in pictures.items() if p.parent in listed_folders and f not in listed]:
-        layout.notes.append(_left_out(root, rest, "no list names them"))
-
-    shelves = list(_shelves({p: f for p, f in pictures.items() if p.parent not in listed_folders}))
+    shelves = list(_shelves({path: file for path, file in pictures.items() if file not in listed}))
     if layout.shelves or any(len(shelf.roles) > 1 for shelf in shelves):
-        for shelf in [shelf for shelf in shelves if len(shelf.roles) == 1]:
-            shelves.remove(shelf)
-            layout.notes.append(
-                f"Left out {root / shelf.folder}: its {len(shelf.groups)} pictures have neither "
-                "depth nor masks."
-            )
-    layout.shelves += _apply_lists(root, shelves, lists, layout.notes)
+        bare = [shelf for shelf in shelves if len(shelf.roles) == 1]
+        layout.notes += [
+            _unused(root, s, s.groups, "they have neither depth nor masks") for s in bare
+        ]
+        shelves = [shelf for shelf in shelves if len(shelf.roles) > 1]
+    for shelf in _apply_lists(root, shelves, lists, layout.notes):
+        if listed and shelf.split is None:
+            layout.notes.append(_unused(root, shelf, shelf.groups, "no list names them"))
+        else:
+            layout.shelves.append(shelf)
 
     used = {path.parent for path in pictures}
     if rest := [p for p in files if p.parent in used and p not in pictures and not is_list(p)]:
-        layout.notes.append(_left_out(root, rest, "they are not pictures"))
+        layout.notes.append(f"Left out {len(rest)} file(s) that are not pictures: {root / rest[0]}")
     return layout
 
 
@@ -84,8 +83,9 @@ def files_of(groups: Iterable[Group]) -> Iterator[File]:
     return (file for group in groups for files in group.files.values() for file in files)
 
 
-def _left_out(root: Path, paths: list[PurePosixPath], reason: str) -> str:
-    return f"Left out {len(paths)} file(s), such as {root / paths[0]}: {reason}."
+def _unused(root: Path, shelf: Shelf, groups: list[Group], reason: str) -> str:
+    folder, example = root / shelf.folder, groups[0].name
+    return f"Left out {len(groups)} scene(s) of {folder}, such as '{example}': {reason}."
 
 
 def _shelves(pictures: Files) -> Iterator[Shelf]:
@@ -149,46 +149,53 @@ def _shelf_of_paths(path: PurePosixPath, file: File, files: Files) -> Shelf | No
 def _apply_lists(root: Path, shelves: list[Shelf], lists: Files, notes: list[str]) -> list[Shelf]:
     """Divides the shelves that no folder name puts in a split by the lists nearest to them."""
     made: list[Shelf] = []
-    taken: dict[int, tuple[str | None, str]] = {}
     divided: list[Shelf] = []
+    claims: dict[Group, PurePosixPath] = {}
     for path, file in lists.items():
-        scope = _scope(path, shelves)
-        split, problems = split_of(path.stem), []
-        index: dict[str, list[Group]] = collections.defaultdict(list)
-        for group in (group for shelf in scope for group in shelf.groups):
-            for key in {fold(group.name), bare_stem(group.name, "photo")}:
-                index[key].append(group)
-        chosen = {}
-        for line in read_list(file) if scope else []:
-            stem = listed_stem(line[0])
-            keys = (fold(stem), *(bare_stem(stem, role) for role in ROLES))
-            matches = next((index[key] for key in keys if key in index), [])
-            if len(matches) != 1:
-                cause = "is in several folders" if matches else "has no files"
-                problems.append(
-                    f"{file.name} lists '{stem}', which {cause}. Correct one of the two."
-                )
-            elif (first := taken.setdefault(id(matches[0]), (split, file.name)))[0] != split:
-                problems.append(f"{file.name} and {first[1]} both list '{stem}'. Keep it in one.")
-            elif first[1] == file.name:
-                chosen[id(matches[0])] = matches[0]
-        if not chosen and (benchmark_in(path.stem) or not scope):
+        scope, split = _scope(path, shelves), split_of(path.stem)
+        named, problems = _named_groups(file, scope)
+        if not named and (benchmark_in(path.stem) or not scope):
             notes.append(f"Left out {file.name}: it names no scene that lacks a split.")
             continue
+        problems += [
+            f"{file.name} and {lists[claims[group]].name} both list '{group.name}'. Keep it in one."
+            for group in named
+            if split_of(claims.setdefault(group, path).stem) != split
+        ]
         divided += scope
-        parts = [Shelf(s.folder, split, [g for g in s.groups if id(g) in chosen]) for s in scope]
-        parts = [part for part in parts if part.groups] or parts[:1]
-        parts[0].problems = problems
+        parts = [
+            Shelf(s.folder, split, [g for g in s.groups if claims.get(g) == path]) for s in scope
+        ]
+        if parts := [part for part in parts if part.groups] or parts[: bool(problems)]:
+            parts[0].problems = problems
         made += parts
     for shelf in shelves:
-        if not any(shelf is other for other in divided):
+        if shelf not in divided:
             made.append(shelf)
-        elif rest := [group.name for group in shelf.groups if id(group) not in taken]:
-            notes.append(
-                f"Left out {len(rest)} scene(s) of {root / shelf.folder}, such as '{rest[0]}': no "
-                "list names them."
-            )
+        elif rest := [group for group in shelf.groups if group not in claims]:
+            notes.append(_unused(root, shelf, rest, "no list names them"))
     return made
+
+
+def _named_groups(file: File, scope: list[Shelf]) -> tuple[list[Group], list[str]]:
+    """Returns the groups that a list of stems names, and what is wrong with its other lines."""
+    index: dict[str, list[Group]] = collections.defaultdict(list)
+    for group in (group for shelf in scope for group in shelf.groups):
+        for key in {fold(group.name), bare_stem(group.name, "photo")}:
+            index[key].append(group)
+    named, problems = [], []
+    for line in read_list(file):
+        stem = listed_stem(line[0])
+        keys = (fold(stem), *(bare_stem(stem, role) for role in ROLES))
+        matches = next((index[key] for key in keys if key in index), [])
+        if len(matches) == 1:
+            named += matches
+        else:
+            cause = "is in several folders" if matches else "has no files"
+            problems.append(f"{file.name} lists '{stem}', which {cause}. Correct one of the two.")
+    return named, problems if named or problems else [
+        f"{file.name} is empty. Fill it or remove it."
+    ]
 
 
 def _scope(path: PurePosixPath, shelves: list[Shelf]) -> list[Shelf]:

@@ -18,6 +18,7 @@ class Sample:
         files: Where its parts are stored, the photo first.
         source: The folder that it came from.
         near: Which way its depth runs, if that is known.
+        stamp: Text that changes whenever its files do and costs no reading, or None.
     """
 
     name: str
@@ -25,6 +26,7 @@ class Sample:
     source: str
     read: Callable[[], Frame] = dataclasses.field(repr=False)
     near: Near | None = None
+    stamp: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)

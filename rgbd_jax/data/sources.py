@@ -74,9 +74,9 @@ def choose_data(
         training, testing = training_splits(data, untagged)
     elif not missing:
         log.info("The paper's protocol: NJU2K, NLPR and DUT-RGBD, scored on every built test set.")
-        training, testing = training_splits(PAPER_TRAINING)
-        others = [open_splits(name) for name in ready if name not in PAPER_TRAINING]
-        testing += [split for splits in others for split in splits if split.part == "test"]
+        builds = {name: str(built.data_dir() / name) for name in ready}
+        training, testing = training_splits(builds.pop(name) for name in PAPER_TRAINING)
+        testing += [s for build in builds.values() for s in open_splits(build) if s.part == "test"]
     else:
         log.info(
             "This is the demo: a short, small run on generated scenes.\n"

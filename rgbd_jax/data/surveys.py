@@ -51,6 +51,27 @@ class Survey:
         """A SHA-256 of the stems and pixels, which moving or zipping the files leaves alone."""
         return hashlib.sha256(b"".join(facts.digest for facts in self.facts)).hexdigest()
 
+    def lacks(self, roles: Iterable[Role], *, needs_polarity: bool) -> list[str]:
+        """Returns all that keeps the split from a job that needs these roles."""
+        split = self.split
+        problems = list(split.problems)
+        if not split.samples and not problems:
+            problems.append(f"{split.name} has no scenes. Add some, or remove its list.")
+        problems += [
+            f"{split.name} has no {role} files. Put them in a folder named "
+            f"{'GT' if role == 'mask' else role} beside RGB."
+            for role in roles
+            if role not in split.roles
+        ]
+        return problems + [
+            f"{source}. Pass --near dark or --near bright; if it merges downloads that differ, "
+            "give each a folder of its own."
+            for source in self.polarities
+            if needs_polarity
+            and "mask" in split.roles
+            and not split.samples[source.indices[0]].near
+        ]
+
     def copies_in(self, other: "Survey") -> list[tuple[Sample, Sample]]:
         """Returns each pair of a photo here and a copy of it in `other`, which may be itself."""
         mine, theirs = (np.array([facts.signature for facts in s.facts]) for s in (self, other))
@@ -59,6 +80,14 @@ class Survey:
             for first, second in find_copies(mine, theirs)
             if other is not self or first < second
         ]
+
+
+def fingerprint_all(surveys: Iterable[Survey]) -> str:
+    """Returns a SHA-256 of the stems, the pixels and the polarity that each scene was given."""
+    digest = hashlib.sha256()
+    for found in surveys:
+        digest.update(f"{found.fingerprint}{[s.near for s in found.split.samples]}".encode())
+    return digest.hexdigest()
 
 
 def _inspect(sample: Sample) -> Facts:
@@ -105,31 +134,15 @@ def survey(split: Split, near: Near | None = None) -> Survey:
 
 
 def check(
-    splits: Iterable[Split], near: Near | None, *, roles: Iterable[Role], needs_polarity: bool
+    splits: Iterable[Split], near: Near | None, *, roles: Sequence[Role], needs_polarity: bool
 ) -> list[Survey]:
     """Surveys splits and says what they hold, or raises one InputError for all their problems."""
     surveys = [survey(split, near) for split in splits]
-    problems = []
-    for found in surveys:
-        split = found.split
-        problems += split.problems
-        problems += [
-            f"{split.name} has no {role} files. Put them in a folder named "
-            f"{'GT' if role == 'mask' else role} beside RGB."
-            for role in roles
-            if role not in split.roles
-        ]
-        if not split.samples and not split.problems:
-            problems.append(f"{split.name} has no scenes. Add some, or remove its list.")
-        problems += [
-            f"{source}. Pass --near dark or --near bright; if it merges downloads that differ, "
-            "give each a folder of its own."
-            for source in found.polarities
-            if needs_polarity
-            and "mask" in split.roles
-            and not split.samples[source.indices[0]].near
-        ]
-    refuse(problems)
+    refuse(
+        problem
+        for found in surveys
+        for problem in found.lacks(roles, needs_polarity=needs_polarity)
+    )
     for found in surveys:
         _announce(found, near)
     return surveys

@@ -41,7 +41,8 @@ def score_runs(
     comparisons = []
     for survey in surveys:
         masks = MaskSet.of(survey.split)
-        methods, overlaps = {}, {}
+        methods: dict[str, Maps] = {}
+        overlaps: dict[str, list[str] | None] = {}
         for name, predictor in predictors.items():
             for scene in {scene.near: scene for scene in masks.scenes}.values():
                 predictor.check(has_depth="depth" in survey.split.roles, near=scene.near)

@@ -16,11 +16,15 @@ _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 
 @dataclasses.dataclass(frozen=True)
 class File:
-    """Bytes that can be read on demand from any thread, and a name for messages."""
+    """Bytes that can be read on demand from any thread, and a name for messages.
+
+    `stamp` changes whenever the bytes do: it is a checksum, or the file's place and dates.
+    """
 
     name: str
     load: Callable[[], bytes] = dataclasses.field(compare=False, repr=False)
     size: int = dataclasses.field(default=0, compare=False)
+    stamp: tuple[int, ...] = dataclasses.field(default=(), compare=False)
 
     @classmethod
     def at(cls, path: "File | Path | str") -> "File":
@@ -28,7 +32,12 @@ class File:
         if isinstance(path, File):
             return path
         path = Path(path)
-        return cls(str(path), path.read_bytes, path.stat().st_size if path.exists() else 0)
+        try:
+            state = path.stat()
+        except OSError:  # Reading it will say why.
+            return cls(str(path), path.read_bytes)
+        stamp = (state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+        return cls(str(path), path.read_bytes, state.st_size, stamp)
 
     def read(self) -> bytes:
         """Returns the contents, or raises InputError."""
@@ -104,5 +113,5 @@ def _members(path: Path, prefix: PurePosixPath) -> Iterator[tuple[PurePosixPath,
             load = functools.partial(archive.read, info)
             yield (
                 prefix.joinpath(*name.parts),
-                File(f"{path}/{info.filename}", load, info.file_size),
+                File(f"{path}/{info.filename}", load, info.file_size, (info.CRC,)),
             )

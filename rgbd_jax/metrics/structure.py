@@ -19,18 +19,17 @@ def s_measure(counts: Float64[np.ndarray, "4 2 256"], low: int, span: int) -> fl
         return 1 - background[1] / size / span
     if not background[0]:
         return foreground[1] / size / span
-    objects = foreground[0] * _object(*foreground, span, 0) + background[0] * _object(
-        *background, span, 1
-    )
+    objects = _object(foreground, span, origin=0) + _object(background, span, origin=1)
     regions = sum((back[0] + fore[0]) * _region(back, fore, span) for back, fore in quadrants)
     return max(0.0, (objects + regions) / size / 2)
 
 
-def _object(count: int, total: int, squares: int, span: int, origin: int) -> float:
-    """How evenly far from `origin` the map is within one class."""
+def _object(moments: tuple[int, ...], span: int, origin: int) -> float:
+    """How evenly far from `origin` the map is within one class, times that class's pixels."""
+    count, total, squares = moments
     mean = abs(total / count / span - origin)
     variance = max(count * squares - total**2, 0) / (count * max(count - 1, 1)) / span**2
-    return 2 * mean / (mean**2 + 1 + variance**0.5)
+    return count * 2 * mean / (mean**2 + 1 + variance**0.5)
 
 
 def _region(background: tuple[int, ...], foreground: tuple[int, ...], span: int) -> float:

@@ -28,7 +28,7 @@ class Truth:
         self.area = int(rows.sum())
         # The centroid's own row and column belong to the upper left quadrant.
         row, column = (
-            round(n @ np.arange(n.size) / max(self.area, 1)) + 1 for n in (rows, columns)
+            round(int(n @ np.arange(n.size)) / max(self.area, 1)) + 1 for n in (rows, columns)
         )
         self._quadrants = [
             (vertical, horizontal)

@@ -39,7 +39,7 @@ class Weights:
 
         self._near = _around(mask, _FAR)
         distance = cv2.distanceTransform(1 - mask[self._near], cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-        self._discount = cv2.exp(distance * np.float32(np.log(0.5) / 5)) * (distance > 0)
+        self._discount = np.exp(distance * np.float32(np.log(0.5) / 5)) * (distance > 0)
 
     def score(
         self,
@@ -55,7 +55,7 @@ class Weights:
         area = counts[1].sum()
         hits = area - np.minimum(error, blurred)[self._inside].sum() / span
         # A false alarm weighs 2 - 0.5 ** (distance / 5).
-        discounts = cv2.sumElems((levels[self._near] - np.uint8(low)) * self._discount)[0]
+        discounts = ((levels[self._near] - np.uint8(low)) * self._discount).sum(dtype=np.float64)
         alarms = (2 * counts[0] @ (np.arange(256) - low) - discounts) / span
         return float(2 * hits / (hits + alarms + area))  # The harmonic mean of P and R.
 

@@ -52,7 +52,7 @@ def _one_cycle(rate: float, steps: int) -> optax.Schedule:
 
 
 def _adamw(schedule: optax.Schedule) -> optax.GradientTransformation:
-    def encoders(params: Variables) -> Variables:
+    def encoders(params: Variables) -> Any:
         return traverse_util.path_aware_map(lambda path, _: _encoder_key(path) is not None, params)
 
     slower = optax.masked(optax.scale(ENCODER_RATE), encoders)
@@ -64,7 +64,7 @@ def fast_stages(net: nn.Module) -> list[Stage]:
     return [Stage("joint", net, None, 30, supervised_loss, _one_cycle, _adamw)]
 
 
-def _encoder_key(path: tuple[str, ...]) -> tuple[str, ...] | None:
+def _encoder_key(path: tuple[Any, ...]) -> tuple[str, ...] | None:
     """Returns a parameter's path within its VGG-16, or None if it is in none."""
     return path[-2:] if len(path) > 2 and path[-3].endswith("_encoder") else None
 
@@ -73,7 +73,7 @@ def load_encoders(variables: Variables, backbone: str) -> Variables:
     """Gives each VGG-16 encoder its own copy of the backbone's weights."""
     pretrained = traverse_util.flatten_dict(vgg16_params(backbone))
 
-    def replace(path: tuple[str, ...], value: jax.Array) -> jax.Array:
+    def replace(path: tuple[Any, ...], value: jax.Array) -> jax.Array:
         if (key := _encoder_key(path)) is None:
             return value
         if pretrained[key].shape != value.shape:

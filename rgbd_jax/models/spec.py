@@ -20,12 +20,14 @@ class Spec:
         options: The arguments of its net.
         size: The side of the square that inputs are resized to.
         needs_polarity: Whether it was trained on near = high alone.
+        depth_plus: Whether its depth is Depth+, estimated from the photo.
     """
 
     model: str
     options: dict[str, Any]
     size: int
     needs_polarity: bool
+    depth_plus: bool = False
 
     def preprocess(self, frame: Frame, near: Near | None) -> dict[str, Shaped[np.ndarray, "s s _"]]:
         """Returns `rgb` in 8 bits, and `depth` and `mask` in [0, 1] if the frame has them."""

@@ -23,7 +23,8 @@ class BPGNet(GuidanceOptions):
     def __call__(
         self, rgb: Float[Array, "b h w 3"], depth: Float[Array, "b h w 1"], *, train: bool
     ) -> Prediction:
-        features, sides = [], {}
+        features = []
+        sides: dict[str, Array] = {}
         for name, half in (("rgd", RGDNet), ("dgr", DGRNet)):
             net = half(self.gca, self.afe, self.cfe, self.width, name=name)
             enhanced, out = net.enhance(rgb, depth, train=train)

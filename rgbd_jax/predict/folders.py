@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Shaped
 
 from rgbd_jax.data.names import folder_role
 from rgbd_jax.data.samples import Sample, Split
@@ -18,28 +18,36 @@ log = logging.getLogger(__name__)
 
 
 def check_outputs(split: Split, out: Path) -> None:
-    """Raises InputError if the maps could replace the inputs or masks, or be taken for them."""
-    folders = {Path(name).parent for sample in split.samples for name in sample.files}
-    if not out.exists():
+    """Raises InputError if maps in `out` could replace photos, depth maps or masks."""
+    if not out.is_dir():
         return
-    beside = folder_role(out.name) and any(
-        out.resolve().parent == f.resolve().parent for f in folders
-    )
-    if any(folder.exists() and out.samefile(folder) for folder in folders) or beside:
+    folders = {Path(name).parent for sample in split.samples for name in sample.files}
+    holds_inputs = any(folder.exists() and out.samefile(folder) for folder in folders)
+    siblings = {folder_role(path.name) for path in out.resolve().parent.iterdir()} - {None}
+    in_dataset = folder_role(out.resolve().name) and len(siblings) > 1 and any(out.iterdir())
+    if holds_inputs or in_dataset:
         raise InputError(
             f"{out} holds input files, which maps could replace. Choose another --out."
         )
 
 
 def write_maps(
-    split: Split, out: Path, compute: Callable[[Sample, Frame], Float[np.ndarray, "h w"]]
+    split: Split,
+    out: Path,
+    compute: Callable[[Sample, Frame], Shaped[np.ndarray, "h w"]],
+    workers: int | None = None,
 ) -> None:
     """Writes `out/<stem>.png` for each good scene, then raises InputError for all the others."""
 
     def write(sample: Sample) -> None:
-        write_png(out / f"{sample.name}.png", compute(sample, sample.read()))
+        frame = sample.read()
+        try:
+            write_png(out / f"{sample.name}.png", compute(sample, frame))
+        except InputError as error:
+            raise InputError(f"{sample.files[0]}: {error}") from None
 
+    out.mkdir(parents=True, exist_ok=True)
     problems = list(split.problems)
-    written = sum(1 for _ in map_readable(write, progress(split.samples, "Writing maps"), problems))
-    log.info(f"Wrote {written} map(s) to {out}")
+    pending = progress(split.samples, "Writing maps")
+    log.info(f"Wrote {len(list(map_readable(write, pending, problems, workers)))} map(s) to {out}")
     refuse(problems)

@@ -1,7 +1,9 @@
 """Loading weights, and predicting with them."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -23,9 +25,11 @@ log = logging.getLogger(__name__)
 class Predictor:
     """A trained model. It compiles once, whatever the sizes of the photos."""
 
-    def __init__(self, spec: Spec, variables: Variables) -> None:
+    def __init__(self, spec: Spec, variables: Variables, folder: Path | None = None) -> None:
+        """`folder` is where the weights were found; those on Depth+ keep their exemplars there."""
         self.spec = spec
-        self.net = net = get_model(spec.model).net(**spec.options)
+        self._depth_plus = _depth_estimator(Run(folder or Path())) if spec.depth_plus else None
+        net: Any = get_model(spec.model).net(**spec.options)
         self.variables = jax.device_put(variables)
         self._logits = jax.jit(
             lambda variables, batch: net.apply(variables, *inputs(batch), train=False).logits
@@ -42,24 +46,39 @@ class Predictor:
         Args:
             rgb: The photo.
             depth: Raw depth in any unit and at any resolution, covering the same view. Unless it
-                is 8-bit, 0, NaN and infinity are holes.
+                is 8-bit, 0, NaN and infinity are holes. Weights trained on Depth+ do not use it.
             near: `dark` if near things have low values, as from a depth camera; else `bright`.
         """
         self.check(has_depth=depth is not None, near=near)
-        frame = _frame(rgb, depth)
+        frame = _frame(rgb, None if self._depth_plus else depth)
+        if self._depth_plus:
+            frame, near = Frame(frame.rgb, self._depth_plus(frame.rgb)), "bright"
         batch = {name: part[None] for name, part in self.spec.preprocess(frame, near).items()}
         logits = resize(np.asarray(self._logits(self.variables, batch))[0, ..., 0], frame.rgb.shape)
         return 0.5 + 0.5 * np.tanh(logits / 2)  # The sigmoid, in a form that cannot overflow.
 
     def check(self, *, has_depth: bool, near: Near | None) -> None:
         """Raises InputError if these weights cannot run on such inputs."""
-        if not has_depth:
+        if not has_depth and not self.spec.depth_plus:
             raise InputError(f"These {self.spec.model} weights need depth. Pass it with --depth.")
         if self.spec.needs_polarity and near is None:
             raise InputError(
                 "These weights need to know which way depth runs. Pass --near dark (near='dark') "
                 "if near things have low values, as from a depth camera, or else --near bright."
             )
+
+
+def _depth_estimator(run: Run) -> Callable[[np.ndarray], np.ndarray]:
+    from rgbd_jax.transfer.cache import compute_maps
+    from rgbd_jax.transfer.database import Database
+
+    if not run.exemplars.is_dir():
+        raise InputError(
+            f"These weights run on Depth+, and {run.exemplars} is missing. Copy that folder from "
+            "the run along with the weights."
+        )
+    database = Database.open(run.exemplars)
+    return lambda rgb: compute_maps(rgb, database).depth_plus
 
 
 def _frame(rgb: np.ndarray, depth: np.ndarray | None) -> Frame:
@@ -95,8 +114,9 @@ def load(weights: str | Path | None = None) -> Predictor:
     path = Path(weights).expanduser()
     if path.is_dir() and not Run(path).weights.exists():
         return _load_unfinished(Run(path))
-    variables, description = read_weights(Run(path).weights if path.is_dir() else path)
-    return Predictor(Spec(**description), variables)
+    path = Run(path).weights if path.is_dir() else path
+    variables, description = read_weights(path)
+    return Predictor(Spec(**description), variables, path.parent)
 
 
 def _load_unfinished(run: Run) -> Predictor:
@@ -109,4 +129,4 @@ def _load_unfinished(run: Run) -> Predictor:
     if not (found := Checkpoints(run.checkpoints).restore(lambda _: {"variables": shapes})):
         raise InputError(f"{run.folder} has no checkpoint yet. Let its training run for longer.")
     log.warning(f"{run.folder} has not finished: using its checkpoint of step {found[0]}.")
-    return Predictor(spec, found[1]["variables"])
+    return Predictor(spec, found[1]["variables"], run.folder)

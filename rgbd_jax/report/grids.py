@@ -57,7 +57,7 @@ def _grid(
         for comparison, index, remark in choices:
             scene, results = comparison.masks.scenes[index], comparison.results
             inputs = _inputs(scene)
-            shape = np.shape(inputs[2])
+            shape = np.asarray(inputs[2]).shape
             maps = [
                 resize(results[m].maps(scene), shape) if m in results else None for m in methods
             ]

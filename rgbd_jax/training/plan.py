@@ -7,6 +7,7 @@ import math
 import flax.linen as nn
 import optax
 
+from rgbd_jax.data.names import Role
 from rgbd_jax.errors import InputError
 from rgbd_jax.models.base import Model, Recipe, Stage
 from rgbd_jax.models.registry import get_model
@@ -49,8 +50,16 @@ class Plan:
             if getattr(settings, name) != getattr(Settings, name):
                 raise InputError(f"--{name} does not apply to {settings.model}. Leave it out.")
         options = {name: getattr(settings, name) for name in _NET_OPTIONS if name in known}
-        spec = Spec(settings.model, options, settings.size, not recipe.invert_depth)
+        needs_polarity = not recipe.invert_depth and not settings.depth_plus
+        if settings.depth_plus:  # Its polarity is always known.
+            recipe = dataclasses.replace(recipe, invert_depth=False)
+        spec = Spec(settings.model, options, settings.size, needs_polarity, settings.depth_plus)
         return cls(settings, model, recipe, spec, model.net(**options))
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        """What every scene needs besides its photo."""
+        return ("mask",) if self.spec.depth_plus else ("depth", "mask")
 
     def spans(self, samples: int) -> list[Span]:
         """Shares the steps among the stages by their epochs, with at least one for each."""

@@ -2,22 +2,22 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import importlib.metadata
 import logging
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import filelock
 import jax
 import numpy as np
 
-from rgbd_jax.data.samples import Split
+import rgbd_jax
+from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.sources import with_distinct_names
-from rgbd_jax.data.surveys import Survey, check
-from rgbd_jax.errors import InputError
+from rgbd_jax.data.surveys import Survey, check, fingerprint_all
+from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.evaluation.runs import name_runs, score_runs
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.pixels import write_png
@@ -31,9 +31,12 @@ from rgbd_jax.training.settings import Settings
 from rgbd_jax.weights.files import write_weights
 from rgbd_jax.weights.runs import Run
 
+if TYPE_CHECKING:  # Numba loads only for a run on Depth+.
+    from rgbd_jax.transfer.database import Database
+
 log = logging.getLogger(__name__)
 
-_PACKAGES = ("rgbd-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy")
+_PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy")
 _LOCK = ".lock"
 
 
@@ -45,32 +48,39 @@ def train(
     *,
     near: Near | None = None,
     checkpoint_every: int | None = None,
+    exemplars: Callable[[], "Database"] | None = None,
 ) -> None:
-    """Trains in `out`, or resumes there, and scores the last weights on each test split."""
+    """Trains in `out`, or resumes there, and scores the last weights on each test split.
+
+    `exemplars` opens the database for `settings.depth_plus`, if that is not the training data.
+    """
     plan, run = Plan.of(settings), Run(out)
     if checkpoint_every is not None and checkpoint_every < 1:
         raise InputError(f"--checkpoint-every must be at least 1; got {checkpoint_every}.")
-    record = {"settings": dataclasses.asdict(plan.settings), "spec": dataclasses.asdict(plan.spec)}
+    record: dict[str, Any] = {
+        "settings": dataclasses.asdict(plan.settings),
+        "spec": dataclasses.asdict(plan.spec),
+    }
     _check_same_run(run, record)
-    devices = jax.local_devices()
-    log.info(f"Device: {devices[0].platform} ({devices[0].device_kind}), {settings.precision}")
+    device = jax.local_devices()[0]
+    log.info(f"Device: {device.platform} ({device.device_kind}), {settings.precision}")
     log.info(f"Data: training on {', '.join(split.name for split in training)}")
     splits = with_distinct_names([*training, *testing])
-    surveys = check(splits, near, roles=("depth", "mask"), needs_polarity=plan.spec.needs_polarity)
+    surveys = check(splits, near, roles=plan.roles, needs_polarity=plan.spec.needs_polarity)
     trained_on, tested_on = surveys[: len(training)], surveys[len(training) :]
-    record |= {"data": _describe(trained_on), "versions": _versions(), "finished": False}
-    samples = [sample for survey in trained_on for sample in survey.split.samples]
-    loop = Loop(plan, samples, run, checkpoint_every)
+    database = _database(trained_on, exemplars) if settings.depth_plus else None
+    record |= {"data": _describe(trained_on, database), "versions": _versions(), "finished": False}
 
     with _claimed(out):
         if (stored := _check_same_run(run, record)) and stored["finished"] and run.weights.exists():
             log.info(f"{out} has already finished: nothing to do.")
             return
         if not run.weights.exists():
+            loop = Loop(plan, _samples(trained_on, database), run, checkpoint_every)
             done, state = loop.starting_point()
             if not stored:
                 run.write(record)
-            _write_signatures(run, trained_on)
+            _store_origins(run, trained_on, database)
             stages = ", ".join(f"{s.stage.name} {s.stop - s.start}" for s in loop.spans)
             start = f"Resuming {out} from step {done}" if stored else f"Starting {out}"
             log.info(f"{start}: {settings.model}, recipe {plan.settings.recipe}; steps: {stages}")
@@ -83,6 +93,24 @@ def train(
         run.write({**(stored or record), "finished": True})
 
 
+def _database(surveys: Sequence[Survey], exemplars: Callable[[], "Database"] | None) -> "Database":
+    from rgbd_jax.data.exemplars import exemplars_of
+
+    if exemplars:
+        return exemplars()
+    refuse(problem for found in surveys for problem in found.lacks(("depth",), needs_polarity=True))
+    return exemplars_of(surveys)
+
+
+def _samples(surveys: Sequence[Survey], database: "Database | None") -> list[Sample]:
+    samples = [sample for survey in surveys for sample in survey.split.samples]
+    if database is None:
+        return samples
+    from rgbd_jax.data.exemplars import with_depth_plus
+
+    return with_depth_plus(samples, database)
+
+
 def _score(run: Run, surveys: Sequence[Survey]) -> None:
     comparisons = score_runs(name_runs([run.folder]), surveys)
     log.info(terminal_tables(comparisons))
@@ -93,11 +121,7 @@ def _score(run: Run, surveys: Sequence[Survey]) -> None:
     )
 
 
-def _describe(surveys: Sequence[Survey]) -> dict[str, Any]:
-    """The fingerprint covers the stems, the pixels and the polarity that each scene was given."""
-    digest = hashlib.sha256()
-    for survey in surveys:
-        digest.update(f"{survey.fingerprint}{[s.near for s in survey.split.samples]}".encode())
+def _describe(surveys: Sequence[Survey], database: "Database | None") -> dict[str, Any]:
     splits = [
         {
             "name": survey.split.name,
@@ -107,16 +131,24 @@ def _describe(surveys: Sequence[Survey]) -> dict[str, Any]:
         }
         for survey in surveys
     ]
-    return {"fingerprint": digest.hexdigest(), "splits": splits}
+    return {
+        "fingerprint": fingerprint_all(surveys),
+        "splits": splits,
+        "exemplars": database and database.key,
+    }
 
 
 def _versions() -> dict[str, str]:
     packages = {name: importlib.metadata.version(name) for name in _PACKAGES}
-    return {"python": platform.python_version(), **packages}
+    return {"python": platform.python_version(), "rgbd-jax": rgbd_jax.__version__, **packages}
 
 
-def _write_signatures(run: Run, surveys: Sequence[Survey]) -> None:
+def _store_origins(run: Run, surveys: Sequence[Survey], database: "Database | None") -> None:
+    """Keeps a signature of every photo whose mask the run sees, and its exemplars."""
     signatures = [facts.signature for survey in surveys for facts in survey.facts]
+    if database is not None:
+        signatures.extend(database.tables["signature"])
+        database.copy_to(run.exemplars)
     with replacing(run.signatures) as partial, partial.open("wb") as file:
         np.save(file, np.array(signatures, np.float16))
 
@@ -142,6 +174,8 @@ def _check_same_run(run: Run, record: dict[str, Any]) -> dict[str, Any] | None:
             f"{split['count']} of {split['name']}" for split in stored["data"]["splits"]
         )
         changes.append(f"the training scenes or their polarity differ from its {was}")
+    if "data" in record and record["data"]["exemplars"] != stored["data"]["exemplars"]:
+        changes.append("the exemplars of Depth+ differ")
     if changes:
         raise InputError(
             f"{run.folder} holds a run with other settings: {'; '.join(changes)}. Repeat its "

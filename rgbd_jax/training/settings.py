@@ -27,6 +27,7 @@ class Settings:
         cfe: Use Cross-modality Feature Enhancement.
         fusion: How BPGNet joins its halves.
         width: Channels in the decoders; the whole net scales with it. ImageNet weights fit 64.
+        depth_plus: Train and predict on Depth+ in place of sensor depth.
     """
 
     model: str = "bpgnet"
@@ -43,6 +44,7 @@ class Settings:
     cfe: bool = True
     fusion: Literal["add", "multiply", "weight", "fpm"] = "fpm"
     width: int = 64
+    depth_plus: bool = False
 
     def __post_init__(self) -> None:
         problems = [
@@ -60,7 +62,9 @@ class Settings:
 
     def with_defaults(self, *, demo: bool) -> "Settings":
         """Fills in what depends on whether there is real data."""
-        recipe, size, steps = ("fast", 48, 80) if demo else ("paper", 224, None)
         return dataclasses.replace(
-            self, recipe=self.recipe or recipe, size=self.size or size, steps=self.steps or steps
+            self,
+            recipe=self.recipe or ("fast" if demo else "paper"),
+            size=self.size or (48 if demo else 224),
+            steps=self.steps or (80 if demo else None),
         )

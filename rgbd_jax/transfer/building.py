@@ -178,7 +178,9 @@ def _write_scenes(
 
 def _write_terms(folder: Path, names: tuple[str, ...], settings: Settings) -> None:
     tables = map_tables(folder, SCENE_TABLES)
-    database = Database(fingerprint="", settings=settings, names=names, tables=tables)
+    database = Database(
+        folder=folder, fingerprint="", settings=settings, names=names, tables=tables
+    )
     rows = thread_map(functools.partial(leave_one_out_terms, database), range(len(database)))
     shown = _progress(rows, len(database), "Ranking their boxes")
     np.save(folder / "terms.npy", [pad_proposals(each, settings) for each in shown])

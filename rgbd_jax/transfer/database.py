@@ -8,6 +8,7 @@ import dataclasses
 import hashlib
 import itertools
 import json
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,13 +17,13 @@ from jaxtyping import Float, UInt8
 
 from rgbd_jax.errors import InputError
 from rgbd_jax.images import copies
-from rgbd_jax.storage import read_json
+from rgbd_jax.storage import read_json, write_json
 from rgbd_jax.transfer.gist import gist, nearest_first, random_order
 from rgbd_jax.transfer.scene import KnownScene
 from rgbd_jax.transfer.settings import Settings
 from rgbd_jax.transfer.superpixels import Superpixels
 
-# Raise it whenever the tables change, in layout or in how any stored value is computed.
+# Runs carry their database, so a change to the tables needs a new version and a migration.
 FORMAT_VERSION = 1
 MANIFEST = "database.json"
 SCENE_TABLES = ("rgb", "depth", "mask", "labels", "boxes", "objectness", "gist", "signature")
@@ -32,6 +33,7 @@ SCENE_TABLES = ("rgb", "depth", "mask", "labels", "boxes", "objectness", "gist",
 class Database:
     """Exemplars to transfer from. It is read-only, and threads may share it."""
 
+    folder: Path
     fingerprint: str
     settings: Settings
     names: tuple[str, ...] = dataclasses.field(repr=False)
@@ -45,15 +47,17 @@ class Database:
             raise InputError(f"{folder} has no {MANIFEST}. Build the exemplar database first.")
         stored = read_json(path, FORMAT_VERSION)
         try:
-            if stored["format_version"] != FORMAT_VERSION:
-                raise ValueError("an older release wrote it")
             names = tuple(stored["names"])
             tables = map_tables(path.parent / stored["tables"], (*SCENE_TABLES, "terms"))
             if any(len(table) != len(names) for table in tables.values()):
                 raise ValueError("its tables differ in length")
             settings = Settings.from_dict(stored["settings"])
             return cls(
-                fingerprint=stored["fingerprint"], settings=settings, names=names, tables=tables
+                folder=path.parent,
+                fingerprint=stored["fingerprint"],
+                settings=settings,
+                names=names,
+                tables=tables,
             )
         except (OSError, EOFError, KeyError, TypeError, ValueError) as error:
             raise InputError(
@@ -68,6 +72,16 @@ class Database:
         """A digest that changes with the sources, the settings and the format; for caches."""
         identity = [FORMAT_VERSION, self.fingerprint, len(self), dataclasses.asdict(self.settings)]
         return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+
+    def copy_to(self, folder: Path) -> None:
+        """Copies the database, its manifest last, so that a killed copy does not pass for whole."""
+        stored = read_json(self.folder / MANIFEST, FORMAT_VERSION)
+        if (folder / MANIFEST).exists() and Database.open(folder).key == self.key:
+            return
+        shutil.copytree(
+            self.folder / stored["tables"], folder / stored["tables"], dirs_exist_ok=True
+        )
+        write_json(folder / MANIFEST, stored)
 
     def scene(self, index: int) -> KnownScene:
         """Returns one exemplar at the working size."""
@@ -99,9 +113,8 @@ class Database:
         def is_other(index: int) -> bool:
             if len(copies.find_copies(signature, self.tables["signature"][index][None])):
                 return False
-            return not np.array_equal(
-                rgb, self.tables["rgb"][index]
-            )  # A flat one has no signature.
+            # A flat photo has no signature.
+            return not np.array_equal(rgb, self.tables["rgb"][index])
 
         return list(itertools.islice(filter(is_other, map(int, order)), self.settings.exemplars))
 

@@ -35,6 +35,11 @@ class Run:
         """A signature of each training photo, by which a test set's overlap is found."""
         return self.folder / "training_signatures.npy"
 
+    @property
+    def exemplars(self) -> Path:
+        """The exemplar database of a run on Depth+, which its weights need in order to predict."""
+        return self.folder / "exemplars"
+
     def read(self) -> dict[str, Any]:
         """Returns the record."""
         return read_json(self.record, FORMAT_VERSION)

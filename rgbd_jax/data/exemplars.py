@@ -1,0 +1,97 @@
+"""Making Depth+'s exemplar database from training splits, and giving samples Depth+."""
+
+import dataclasses
+import hashlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from rgbd_jax.data.samples import Sample, Split
+from rgbd_jax.data.sources import training_splits
+from rgbd_jax.data.surveys import Survey, check, fingerprint_all
+from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.images.depth import Near, normalise_depth
+from rgbd_jax.images.frames import Frame, Untagged
+from rgbd_jax.parallel import map_readable, progress
+from rgbd_jax.storage import cache_dir, write_text
+from rgbd_jax.transfer.building import Exemplar, open_database
+from rgbd_jax.transfer.cache import cached_maps
+from rgbd_jax.transfer.database import MANIFEST, Database
+
+log = logging.getLogger(__name__)
+
+
+def find_exemplars(
+    sources: Sequence[str], near: Near | None = None, untagged: Untagged | None = None
+) -> Database:
+    """Returns the database of some sources' training splits, or one that is already built."""
+    if len(sources) == 1:
+        for folder in (Path(sources[0]), Path(sources[0], "exemplars")):  # The second is a run's.
+            if (folder / MANIFEST).is_file():
+                return Database.open(folder)
+    return open_exemplars(training_splits(sources, untagged)[0], near)
+
+
+def open_exemplars(splits: Sequence[Split], near: Near | None = None) -> Database:
+    """Returns the cached database of these splits, building it if their files have changed.
+
+    While the files' sizes and dates stay the same, they are not read again.
+    """
+    stamps = [[(sample.files, sample.stamp) for sample in split.samples] for split in splits]
+    note = (
+        cache_dir()
+        / "exemplars"
+        / "seen"
+        / hashlib.sha256(ascii([near, stamps]).encode()).hexdigest()
+    )
+    stamped = all(not split.problems and all(s.stamp for s in split.samples) for split in splits)
+    if stamped and note.is_file():
+        try:
+            return Database.open(_folder(note.read_text()))
+        except InputError:
+            log.info("The cached exemplar database is missing or damaged: building it again.")
+    database = exemplars_of(check(splits, near, roles=("depth", "mask"), needs_polarity=True))
+    write_text(note, database.fingerprint)
+    return database
+
+
+def exemplars_of(surveys: Sequence[Survey]) -> Database:
+    """Returns the cached database of surveyed splits, which depends only on what they hold."""
+    samples = [sample for survey in surveys for sample in survey.split.samples]
+
+    def load(index: int) -> Exemplar:
+        sample = samples[index]
+        frame = sample.read()
+        assert frame.depth is not None and frame.mask is not None
+        return Exemplar(
+            sample.name, frame.rgb, normalise_depth(frame.depth, sample.near), frame.mask
+        )
+
+    fingerprint = fingerprint_all(surveys)
+    if not (_folder(fingerprint) / MANIFEST).exists():
+        log.info(f"Building the database of {len(samples)} exemplars, once: {_folder(fingerprint)}")
+    return open_database(_folder(fingerprint), fingerprint, load, len(samples))
+
+
+def _folder(fingerprint: str) -> Path:
+    return cache_dir() / "exemplars" / fingerprint[:16]
+
+
+def with_depth_plus(samples: Sequence[Sample], database: Database) -> list[Sample]:
+    """Returns the samples with Depth+ in place of their depth, computing what is not cached."""
+
+    def replace(sample: Sample) -> Sample:
+        def read() -> Frame:
+            frame = sample.read()
+            try:
+                return dataclasses.replace(frame, depth=cached_maps(frame.rgb, database).depth_plus)
+            except InputError as error:
+                raise InputError(f"{sample.files[0]}: {error}") from None
+
+        read()
+        return dataclasses.replace(sample, read=read, near="bright")
+
+    problems: list[str] = []
+    replaced = list(map_readable(replace, progress(samples, "Depth+"), problems))
+    refuse(problems)
+    return replaced

@@ -1,0 +1,54 @@
+"""Depth+, Depth- and cS in the form that is stored and trained on, and their cache on disk."""
+
+import contextlib
+import hashlib
+import zipfile
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import UInt8
+
+from rgbd_jax.images.pixels import resize, to_uint8
+from rgbd_jax.storage import cache_dir, replacing
+from rgbd_jax.transfer.database import Database
+from rgbd_jax.transfer.estimation import estimate
+
+# Raise it whenever `estimate` gives other values; older entries are then not looked at.
+FORMAT_VERSION = 1
+
+
+class Maps(NamedTuple):
+    """A photo's three maps in 8 bits, at the working size."""
+
+    depth_plus: UInt8[np.ndarray, "size size"]
+    depth_minus: UInt8[np.ndarray, "size size"]
+    coarse_saliency: UInt8[np.ndarray, "size size"]
+
+
+def working_photo(
+    rgb: UInt8[np.ndarray, "h w 3"], database: Database
+) -> UInt8[np.ndarray, "size size 3"]:
+    """Returns all that the transfer sees of a photo."""
+    return np.ascontiguousarray(resize(rgb, (database.settings.size,) * 2))
+
+
+def compute_maps(rgb: UInt8[np.ndarray, "h w 3"], database: Database) -> Maps:
+    """Returns a photo's maps, and writes nothing."""
+    result = estimate(working_photo(rgb, database), database)
+    return Maps(*map(to_uint8, (result.depth_plus, result.depth_minus, result.saliency)))
+
+
+def cached_maps(rgb: UInt8[np.ndarray, "h w 3"], database: Database) -> Maps:
+    """Returns a photo's maps, computing them only if these pixels are new to this database."""
+    photo = working_photo(rgb, database)
+    folder = cache_dir() / "depth_plus" / f"{FORMAT_VERSION}-{database.key[:16]}"
+    path = folder / f"{hashlib.sha256(photo.data).hexdigest()}.npz"
+    unusable = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error)
+    with contextlib.suppress(*unusable), path.open("rb") as source:
+        stored = np.load(source, allow_pickle=False)
+        return Maps(*(stored[name] for name in Maps._fields))
+    maps = compute_maps(photo, database)
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez_compressed(file, **maps._asdict())
+    return maps

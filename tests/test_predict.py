@@ -1,0 +1,109 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from PIL import Image
+
+import rgbd_jax
+from tests.support import imported_by, invert, save, scene, write_set
+
+RGB, DEPTH, MASK = scene(200)
+
+
+@pytest.fixture(scope="module")
+def predictor(trained):
+    return rgbd_jax.load(trained)
+
+
+def test_it_finds_the_object_at_the_photos_size(predictor):
+    large = np.asarray(Image.fromarray(RGB).resize((640, 480)))
+    saliency = predictor(large, DEPTH, near="dark")
+    assert (saliency.shape, saliency.dtype) == ((480, 640), np.float32)
+    assert saliency.min() >= 0 and saliency.max() <= 1
+    assert ((saliency[5::10, 5::10] > 0.5) == (MASK > 0)).mean() > 0.93
+
+
+def test_units_and_polarity_change_nothing_but_depth_does(predictor):
+    expected = predictor(RGB, DEPTH, "dark")
+    np.testing.assert_array_equal(predictor(RGB, invert(DEPTH), "bright"), expected)
+    metres = np.where(DEPTH > 0, DEPTH / 1000, np.nan)[..., None]
+    np.testing.assert_allclose(predictor(RGB, metres, "dark"), expected, atol=1e-4)
+    assert np.abs(predictor(RGB, 0 * DEPTH, "dark") - expected).max() > 0.01
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((RGB,), "need depth"),
+        ((RGB, DEPTH.T), "turned by 90"),
+        ((RGB.transpose(2, 0, 1), DEPTH), "channels last"),
+        ((RGB * 1.0, DEPTH), r"floats in \[0, 1\]"),
+        ((RGB, DEPTH, "close"), "'dark' or 'bright'"),
+    ],
+)
+def test_wrong_arrays_are_refused(predictor, arguments, message):
+    with pytest.raises(rgbd_jax.InputError, match=message):
+        predictor(*arguments)
+
+
+def test_the_command_writes_what_the_api_returns(predictor, trained, tmp_path):
+    photo, depth = save(tmp_path / "my photo.png", RGB), save(tmp_path / "z.png", DEPTH)
+    weights = shutil.copy(trained / "weights.safetensors", tmp_path / "moved.safetensors")
+    loaded = imported_by(
+        "predict",
+        photo,
+        "--depth",
+        depth,
+        "--near",
+        "dark",
+        "--weights",
+        weights,
+        "--out",
+        tmp_path / "out",
+    )
+    assert not loaded & {"tensorflow", "tensorflow_datasets", "orbax", "grain"}
+    written = Image.open(tmp_path / "out/my photo.png")
+    assert written.mode == "L"
+    np.testing.assert_array_equal(written, np.rint(255 * predictor(RGB, DEPTH, "dark")))
+
+
+@pytest.mark.parametrize(
+    ("names", "photos", "depth"),
+    [
+        (("RGB/{}.jpg", "depth/{}.png", None), "RGB", "depth"),
+        (("RGB/{}.jpg", "depth/{}_Depth.png", "GT/{}.png"), "", None),
+        (("{}.jpg", "{}_depth.png", None), "", None),
+        (("{}.jpg", "{}_depth.png", None), "", ""),
+        (("{}.jpg", "{}.png", None), "", ""),
+    ],
+)
+def test_a_bad_file_is_named_and_the_rest_are_written(trained, tmp_path, cli, names, photos, depth):
+    root = write_set(tmp_path / "in", ["a", "b", "c"], names)
+    (root / names[0].format("b")).write_bytes(b"no")
+    option = [] if depth is None else ["--depth", root / depth]
+    outcome = cli(
+        "predict", root / photos, *option, "--weights", trained, "--out", tmp_path / "out"
+    )
+    assert (outcome.status, "b.jpg" in outcome.err) == (2, True)
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.png", "c.png"]
+
+
+@pytest.mark.parametrize("folder", ["RGB", "depth", "GT"])
+def test_maps_never_replace_inputs(trained, tmp_path, cli, folder):
+    write_set(tmp_path, ["a"])
+    outcome = cli("predict", tmp_path, "--weights", trained, "--out", tmp_path / folder)
+    assert (outcome.status, "holds input files" in outcome.err) == (2, True)
+
+
+def test_unusable_weights_are_named(trained, tmp_path):
+    path = tmp_path / "w.safetensors"
+    path.write_bytes((trained / "weights.safetensors").read_bytes()[:-100])
+    with pytest.raises(rgbd_jax.InputError, match=r"w\.safetensors is damaged"):
+        rgbd_jax.load(path)
+    safetensors.numpy.save_file({}, path, {"rgbd_jax": json.dumps({"format_version": 99})})
+    with pytest.raises(rgbd_jax.InputError, match="Upgrade"):
+        rgbd_jax.load(path)
+    with pytest.raises(rgbd_jax.InputError, match="is not a run"):
+        rgbd_jax.load(tmp_path)

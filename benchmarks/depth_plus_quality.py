@@ -1,14 +1,12 @@
-"""Scores Depth+ against sensor depth and masks, beside simple baselines, or times it.
+"""Scores Depth+ against sensor depth and masks, beside simple baselines.
 
-    python benchmarks/depth_plus_quality.py TRAIN [TEST] --near dark [--every 5] [--speed]
+    python benchmarks/depth_plus_quality.py TRAIN [TEST] --near dark [--every 5]
 
 The exemplars are TRAIN. Without TEST, each training photo is estimated from the others.
 """
 
 import argparse
 import dataclasses
-import hashlib
-import time
 from collections.abc import Sequence
 
 import cv2
@@ -17,8 +15,8 @@ import scipy.stats
 
 from rgbd_jax import images, metrics, transfer
 from rgbd_jax.data import Sample, open_splits
-from rgbd_jax.parallel import cores, thread_map
-from rgbd_jax.storage import cache_dir
+from rgbd_jax.data.exemplars import find_exemplars
+from rgbd_jax.parallel import thread_map
 
 RING = 0.1  # The width of an object's surroundings, as a share of the photo's longer side.
 
@@ -27,16 +25,6 @@ def load(sample: Sample, near: images.Near) -> transfer.Exemplar:
     frame = sample.read()
     depth = images.normalise_depth(frame.depth, near)
     return transfer.Exemplar(sample.name, frame.rgb, depth, frame.mask)
-
-
-def build(samples: Sequence[Sample], near: images.Near) -> transfer.Database:
-    fingerprint = hashlib.sha256(
-        repr([near, *((each.source, each.name) for each in samples)]).encode()
-    ).hexdigest()
-    folder = cache_dir() / "benchmarks" / fingerprint[:16]
-    return transfer.open_database(
-        folder, fingerprint, lambda index: load(samples[index], near), len(samples)
-    )
 
 
 def separation(depth: np.ndarray, mask: np.ndarray) -> tuple[float, float]:
@@ -105,20 +93,6 @@ def report_quality(
         print(f"{name:45} {np.nanmean(values):.3f} +- {error:.3f}")
 
 
-def report_speed(photos: Sequence[Sample], database: transfer.Database) -> None:
-    def run(sample: Sample) -> None:
-        transfer.estimate(sample.read().rgb, database)
-
-    run(photos[0])  # Compiles, or loads the compiled code.
-    start, used = time.perf_counter(), time.process_time()
-    count = len(list(thread_map(run, photos)))
-    wall, used = (time.perf_counter() - start) / count, (time.process_time() - used) / count
-    print(
-        f"{len(database)} exemplars, {cores()} cores: {wall:.3f} s a photo with reading "
-        f"({used:.3f} s of processor time)"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -127,15 +101,9 @@ def main() -> None:
     parser.add_argument("test", nargs="?")
     parser.add_argument("--near", choices=["dark", "bright"], required=True)
     parser.add_argument("--every", type=int, default=1, help="use every so many of the photos")
-    parser.add_argument("--speed", action="store_true", help="also with a tenth of the exemplars")
     options = parser.parse_args()
-    exemplars = open_splits(options.train)[0].samples
     photos = open_splits(options.test or options.train)[0].samples[:: options.every]
-    if options.speed:
-        for samples in exemplars[::10], exemplars:
-            report_speed(photos, build(samples, options.near))
-    else:
-        report_quality(photos, build(exemplars, options.near), options.near)
+    report_quality(photos, find_exemplars([options.train], options.near), options.near)
 
 
 if __name__ == "__main__":

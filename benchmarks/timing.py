@@ -1,0 +1,31 @@
+"""Timing whole commands, start-up included."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+COMMAND = (sys.executable, "-m", "rgbd_jax")
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float  # The peak resident size.
+
+
+def run(*arguments: str | Path, **environment: str) -> Usage:
+    """Runs a command to its end, without its output."""
+    start = time.perf_counter()
+    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, env=os.environ | environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"Failed: {arguments}")
+    return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def link(source: Path, target: Path) -> None:
+    """Stands a file in another place without copying it."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.symlink_to(source.resolve())

@@ -47,6 +47,8 @@ def command(
         weighted_f: Include the weighted F-measure, the slowest score.
     """
     runtime.keep_freed_memory()
+    from rgbd_jax.data.names import name_paths
+    from rgbd_jax.data.sources import with_distinct_names
     from rgbd_jax.metrics.image import SCORES
     from rgbd_jax.report.records import Extras, as_json
     from rgbd_jax.report.tables import terminal_tables
@@ -58,23 +60,27 @@ def command(
     if bool(pred) == bool(weights) or not sources or (degraded and pred):
         raise InputError("Give either --pred with --gt, or --weights with --data (and --degraded).")
     if pred:
+        from rgbd_jax.evaluation.methods import find_methods
         from rgbd_jax.evaluation.saved import score_saved
         from rgbd_jax.evaluation.sets import open_mask_sets
 
-        sets = [
-            masks for source in sources for masks in open_mask_sets(Path(source), near, untagged)
-        ]
-        comparisons = score_saved(pred, sets, common=common, weighted_f=weighted_f)
+        paths = list(dict.fromkeys(map(Path, sources)))
+        sets = with_distinct_names(
+            [masks for path in paths for masks in open_mask_sets(path, near, untagged)]
+        )
+        comparisons = score_saved(
+            find_methods(pred, sets, paths), sets, common=common, weighted_f=weighted_f
+        )
     else:
-        from rgbd_jax.data.sources import scoring_splits, with_distinct_names
+        from rgbd_jax.data.sources import scoring_splits
         from rgbd_jax.data.surveys import check
 
         splits = with_distinct_names(scoring_splits(sources, untagged))
         surveys = check(splits, near, roles=("mask",), needs_polarity=False)
         runtime.cache_compilation()
-        from rgbd_jax.evaluation.runs import name_runs, score_runs
+        from rgbd_jax.evaluation.runs import score_runs
 
-        runs = name_runs(weights or [])
+        runs = name_paths(weights or [])
         comparisons = score_runs(runs, surveys, degraded=degraded, weighted_f=weighted_f)
 
     extras = Extras(published, compare, columns)

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Collection, Mapping
 
-from rgbd_jax.data.names import fingerprint_names, fold
+from rgbd_jax.data.names import core_of, fingerprint_names, fold
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,14 +57,14 @@ BENCHMARKS = {
     ),
     "dut_rgbd": Benchmark(
         "DUT-RGBD",
-        r"dut.?rgbd|dutlf.?depth|dutlf.?d|dut(?!.?omron)",
+        r"dut.?rgbd|dutlf.?depth|dutlf.?d|dut",
         {"train": 800, "test": 400},
         "Piao et al., ICCV 2019: https://github.com/jiwei0921/DMRA_RGBD-SOD",
         r"\d{4}",
     ),
     "stere": Benchmark(
         "STERE",
-        r"stereo?(1000|797)?|ssb",
+        r"stereo?(?:1000|797)?|ssb",
         {"test": 1000},
         "Niu et al., CVPR 2012: http://web.cecs.pdx.edu/~fliu/",
     ),
@@ -89,30 +89,42 @@ BENCHMARKS = {
     ),
     "ssd": Benchmark(
         "SSD",
-        r"ssd(100)?",
+        r"ssd(?:100)?",
         {"test": 80},
         "Li and Zhu, ICCVW 2017; there is a copy at https://github.com/DengPingFan/D3NetBenchmark",
     ),
     "redweb_s": Benchmark(
         "ReDWeb-S",
-        r"redweb(.?s)?",
+        r"redweb(?:.?s)?",
         {"train": 2179, "test": 1000},
         "Liu et al., 2020: https://github.com/nnizhang/SMAC",
     ),
 }
 PAPER_TRAINING = ("nju2k", "nlpr", "dut_rgbd")
+_EVERYDAY_WORDS = {"stereo", "des", "dec", "ssd", "sip", "dut"}  # They count only as a whole name.
+
+
+def benchmark_called(name: str) -> str | None:
+    """Returns the benchmark whose name is all of `name`, but for a word such as `test`."""
+    core = re.sub(r"dataset$", "", core_of(name))
+    return next(
+        (key for key, known in BENCHMARKS.items() if re.fullmatch(known.folder, core)), None
+    )
 
 
 def benchmark_in(*names: str) -> str | None:
     """Returns the benchmark that the last of these folder or file names to name one names."""
     for name in reversed(names):
+        if called := benchmark_called(name):
+            return called
         found = [
             key
-            for key, benchmark in BENCHMARKS.items()
-            if re.search(rf"(?<![a-z0-9])(?:{benchmark.folder})(?![a-z0-9])", fold(name))
+            for key, known in BENCHMARKS.items()
+            for word in re.findall(rf"(?<![a-z0-9])({known.folder})(?![a-z0-9])", fold(name))
+            if word not in _EVERYDAY_WORDS
         ]
         if found:
-            return found[0] if len(found) == 1 else None  # Two names: a merged folder.
+            return found[0] if len(set(found)) == 1 else None  # Two names: a merged folder.
     return None
 
 

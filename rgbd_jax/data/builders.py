@@ -44,8 +44,10 @@ class FromFiles(Base, skip_registration=True):  # type: ignore[call-arg]
         return self.name if self.builder_config.name == "default" else self.builder_config.name
 
     def _contents(self, root: Path) -> Contents:
-        shelves = select_shelves(root, find_shelves(root), self.name) if root.exists() else []
-        if not shelves:
+        layout = select_shelves(root, find_shelves(root) if root.exists() else [], self.name)
+        for note in layout.notes:
+            log.warning(note)
+        if not (shelves := layout.shelves):
             raise InputError(self._instructions(root))
         if unsplit := [str(root / shelf.folder) for shelf in shelves if shelf.split is None]:
             if len(unsplit) == len(shelves):

@@ -115,7 +115,7 @@ def check_fresh(folder: Path, stored: Mapping[str, Any]) -> None:
         )
     changed = []
     if stored["manual_dir"] and (root := Path(stored["manual_dir"])).exists():
-        shelves = select_shelves(root, discover(root).shelves, stored["builder"])
+        shelves = select_shelves(root, discover(root).shelves, stored["builder"]).shelves
         if shelves and fingerprint_files(shelves) != stored["fingerprint"]:
             changed.append(root)
     for parent in filter(Path.exists, map(Path, stored["parents"])):

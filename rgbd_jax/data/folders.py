@@ -16,9 +16,9 @@ from rgbd_jax.images.frames import Untagged, read_frame
 log = logging.getLogger(__name__)
 
 
-def find_shelves(root: Path) -> list[Shelf]:
+def find_shelves(root: Path, *, masks_alone: bool = False) -> list[Shelf]:
     """Returns the shelves under `root`, and says what was left out."""
-    layout = discover(root)
+    layout = discover(root, masks_alone=masks_alone)
     for note in layout.notes:
         log.warning(note)
     return layout.shelves
@@ -41,16 +41,15 @@ def open_shelf(root: Path, shelf: Shelf, untagged: Untagged | None = None) -> Sp
         else:
             read = functools.partial(read_frame, *_files(group), untagged=untagged)
             files = list(files_of([group]))
-            names, stamp = (
-                tuple(file.name for file in files),
-                repr([untagged, *(f.stamp for f in files)]),
-            )
+            names = tuple(file.name for file in files)
+            stamp = repr([untagged, *(file.stamp for file in files)])
             samples.append(Sample(group.name, names, str(source), read, stamp=stamp))
     name = set_name(source.absolute())
     benchmark = benchmark_in(*name.split("/"), *shelf.folder.parts)
     if shelf.split and split_of(name) != shelf.split:
         name += f"/{shelf.split}"
-    only_test = benchmark is not None and "train" not in BENCHMARKS[benchmark].counts
+    inner = benchmark_in(*shelf.folder.parts)  # A set that is asked for by itself is as asked.
+    only_test = inner is not None and "train" not in BENCHMARKS[inner].counts
     part = shelf.split or ("test" if only_test else None)
     return Split(name, part, samples, roles, benchmark, problems)
 
@@ -77,6 +76,10 @@ def open_photos(
         groups = [Group(photos.stem, {"photo": [File.at(photos)]})]
     elif depth is None or depth.resolve() == photos.resolve():
         shelves = find_shelves(photos)
+        if top := [shelf for shelf in shelves if not shelf.folder.parts]:
+            for below in {photos / shelf.folder for shelf in shelves if shelf not in top}:
+                log.warning(f"Left out {below}: subfolders are not entered.")
+            shelves = top
         if len(shelves) > 1:
             folders = ", ".join(sorted({str(photos / shelf.folder) for shelf in shelves}))
             raise InputError(

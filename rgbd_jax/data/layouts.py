@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from rgbd_jax.data.benchmarks import benchmark_in
 from rgbd_jax.data.lists import PathIndex, is_list, listed_stem, read_list
-from rgbd_jax.data.names import Role, bare_stem, fold, folder_role, is_picture, split_of
+from rgbd_jax.data.names import Role, bare_stem, core_of, fold, folder_role, is_picture, split_of
 from rgbd_jax.data.pairing import Group, pair, sort_flat, stem_of
 from rgbd_jax.images.files import File, list_files
 
@@ -48,24 +48,32 @@ class Layout:
     notes: list[str]
 
 
-def discover(root: Path) -> Layout:
-    """Finds the scenes under `root`, at any depth and inside zip archives."""
+def discover(root: Path, *, masks_alone: bool = False) -> Layout:
+    """Finds the scenes under `root`, at any depth and inside zip archives.
+
+    Beside whole scenes, a folder of pictures without partners is left out. With `masks_alone` it
+    is kept as a set of masks, unless it lies inside another set.
+    """
     files = list_files(root)
     pictures = {path: file for path, file in files.items() if is_picture(path)}
     lists = {path: file for path, file in files.items() if is_list(path)}
     layout = Layout([], [])
+    claims: dict[File, PurePosixPath] = {}
     for path, file in list(lists.items()):
         if shelf := _shelf_of_paths(path, file, files):
+            for group in shelf.groups:
+                shelf.problems += _clash(
+                    claims.setdefault(group.files["photo"][0], path), path, group, files
+                )
             layout.shelves.append(shelf)
             del lists[path]
     listed = {file for shelf in layout.shelves for file in files_of(shelf.groups)}
     shelves = list(_shelves({path: file for path, file in pictures.items() if file not in listed}))
-    if layout.shelves or any(len(shelf.roles) > 1 for shelf in shelves):
-        bare = [shelf for shelf in shelves if len(shelf.roles) == 1]
-        layout.notes += [
-            _unused(root, s, s.groups, "they have neither depth nor masks") for s in bare
-        ]
-        shelves = [shelf for shelf in shelves if len(shelf.roles) > 1]
+    whole = [shelf.folder for shelf in layout.shelves + shelves if len(shelf.roles) > 1]
+    for shelf in [shelf for shelf in shelves if whole and len(shelf.roles) == 1]:
+        if not masks_alone or any(map(shelf.folder.is_relative_to, whole)):
+            layout.notes.append(_unused(root, shelf, shelf.groups, "they have no partners"))
+            shelves.remove(shelf)
     for shelf in _apply_lists(root, shelves, lists, layout.notes):
         if listed and shelf.split is None:
             layout.notes.append(_unused(root, shelf, shelf.groups, "no list names them"))
@@ -81,6 +89,15 @@ def discover(root: Path) -> Layout:
 def files_of(groups: Iterable[Group]) -> Iterator[File]:
     """Yields every file of the groups."""
     return (file for group in groups for files in group.files.values() for file in files)
+
+
+def _clash(first: PurePosixPath, second: PurePosixPath, group: Group, files: Files) -> list[str]:
+    """Describes a scene that two lists put in different splits."""
+    if split_of(first.stem) == split_of(second.stem):
+        return []
+    return [
+        f"{files[first].name} and {files[second].name} both list '{group.name}'. Keep it in one."
+    ]
 
 
 def _unused(root: Path, shelf: Shelf, groups: list[Group], reason: str) -> str:
@@ -119,7 +136,9 @@ def _place(
     """Takes the role folder out of a path. It counts as one only beside one of another role."""
     for above in (folder, *folder.parents):
         if (role := folder_role(above.name)) and len(siblings[above.parent]) > 1:
-            return above.parent / (split_of(above.name) or "") / folder.relative_to(above), role
+            # Unpacking often doubles a folder: RGB/RGB.
+            below = [part for part in folder.relative_to(above).parts if part != above.name]
+            return above.parent.joinpath(split_of(above.name) or "", *below), role
     return folder, None
 
 
@@ -138,12 +157,24 @@ def _shelf_of_paths(path: PurePosixPath, file: File, files: Files) -> Shelf | No
             if match is None
         ]
         if all(found):
+            matches = [match for match in found if match]
             members = {
-                role: [files[match]] for role, match in zip(ROLES, found, strict=True) if match
+                role: [files[match]] for role, match in zip(_roles(matches), matches, strict=True)
             }
             shelf.groups.append(Group(stem_of(members["photo"][0]), members))
     shelf.groups.sort(key=lambda group: fold(group.name))
     return shelf
+
+
+def _roles(line: list[PurePosixPath]) -> list[Role]:
+    """Reads the columns' roles from their names, and gives the rest out in the usual order."""
+    named: list[Role | None] = []
+    for path in line:
+        words = [role for role in ROLES if bare_stem(path.stem, role) != fold(path.stem)]
+        named.append(folder_role(path.parent.name) or next(iter(words), None))
+    named = [role if named.count(role) == 1 else None for role in named]
+    rest = (role for role in ROLES if role not in named)
+    return [role or next(rest) for role in named]
 
 
 def _apply_lists(root: Path, shelves: list[Shelf], lists: Files, notes: list[str]) -> list[Shelf]:
@@ -154,14 +185,11 @@ def _apply_lists(root: Path, shelves: list[Shelf], lists: Files, notes: list[str
     for path, file in lists.items():
         scope, split = _scope(path, shelves), split_of(path.stem)
         named, problems = _named_groups(file, scope)
-        if not named and (benchmark_in(path.stem) or not scope):
+        if not named and (core_of(path.stem) or not scope):  # As `train_log.txt`.
             notes.append(f"Left out {file.name}: it names no scene that lacks a split.")
             continue
-        problems += [
-            f"{file.name} and {lists[claims[group]].name} both list '{group.name}'. Keep it in one."
-            for group in named
-            if split_of(claims.setdefault(group, path).stem) != split
-        ]
+        for group in named:
+            problems += _clash(claims.setdefault(group, path), path, group, lists)
         divided += scope
         parts = [
             Shelf(s.folder, split, [g for g in s.groups if claims.get(g) == path]) for s in scope

@@ -3,8 +3,8 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable
-from pathlib import PurePath
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePath
 from typing import Literal
 
 from rgbd_jax.images.formats import SUFFIXES
@@ -53,9 +53,14 @@ def split_of(name: str) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
+def core_of(name: str) -> str:
+    """Returns a name's letters and digits without its split word: `NLPR_test` gives `nlpr`."""
+    return re.sub(r"[\W_]", "", _SPLIT.sub("", fold(name)))
+
+
 def folder_role(name: str) -> Role | None:
     """Returns what a folder such as `RGB`, `GT` or `train_depth` holds."""
-    letters = re.sub(r"[\W_]", "", _SPLIT.sub("", fold(name)))
+    letters = core_of(name)
     return next(
         (role for role, words in _FOLDER_PATTERNS.items() if words.fullmatch(letters)), None
     )
@@ -70,3 +75,12 @@ def fingerprint_names(stems: Iterable[str]) -> str:
     """Returns the SHA-256 of the stems, sorted bytewise, each followed by a newline."""
     encoded = sorted(stem.encode(errors="surrogateescape") for stem in stems)
     return hashlib.sha256(b"".join(stem + b"\n" for stem in encoded)).hexdigest()
+
+
+def name_paths(paths: Sequence[Path]) -> dict[str, Path]:
+    """Names each by the last part of its path, or by the whole path where that repeats."""
+    names = [path.resolve().name.removesuffix(".zip") for path in paths]
+    return {
+        name if names.count(name) == 1 else str(path): path
+        for name, path in zip(names, paths, strict=True)
+    }

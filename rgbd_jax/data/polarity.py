@@ -55,8 +55,13 @@ def vote(raw: Shaped[np.ndarray, "_ _"], mask: Bool[np.ndarray, "_ _"]) -> int:
     return int(np.sign(step)) if abs(step) > 0.01 else 0
 
 
-def measure(samples: Sequence[Sample], votes: Sequence[int]) -> list[Polarity]:
-    """Returns the polarity of each folder or, where those disagree, of each name pattern in it."""
+def measure(
+    samples: Sequence[Sample], votes: Sequence[int], encodings: Sequence[str]
+) -> list[Polarity]:
+    """Returns the polarity of each folder or, where those disagree, of each kind of file in it.
+
+    A kind is a name pattern together with the encoding of the depth file.
+    """
 
     def tally(source: str, indices: list[int]) -> Polarity:
         cast = [votes[index] for index in indices]
@@ -64,7 +69,8 @@ def measure(samples: Sequence[Sample], votes: Sequence[int]) -> list[Polarity]:
 
     folders: dict[str, dict[str, list[int]]] = collections.defaultdict(dict)
     for index, sample in enumerate(samples):
-        folders[sample.source].setdefault(name_pattern(sample.name), []).append(index)
+        kind = f"{name_pattern(sample.name)} {encodings[index]}".strip()
+        folders[sample.source].setdefault(kind, []).append(index)
     found = []
     for folder, patterns in folders.items():
         large = {p: indices for p, indices in patterns.items() if len(indices) >= SMALLEST_SOURCE}

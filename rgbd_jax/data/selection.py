@@ -3,46 +3,62 @@
 import dataclasses
 from pathlib import Path
 
-from rgbd_jax.data.benchmarks import BENCHMARKS, benchmark_in, identify
-from rgbd_jax.data.layouts import Shelf
-from rgbd_jax.data.names import bare_stem, split_of
+from rgbd_jax.data.benchmarks import BENCHMARKS, benchmark_called, benchmark_in, identify
+from rgbd_jax.data.layouts import Layout, Shelf
+from rgbd_jax.data.names import bare_stem, core_of, split_of
+from rgbd_jax.data.pairing import Group
 
 
-def select_shelves(root: Path, shelves: list[Shelf], dataset: str) -> list[Shelf]:
+def select_shelves(root: Path, shelves: list[Shelf], dataset: str) -> Layout:
     """Returns a benchmark's shelves, or all of them for any other `dataset`.
 
     A folder belongs to the benchmark that it is named after, and so does a folder named after none
     if no other set is there. From a merged folder, a benchmark takes the stems that are named as
     its own are.
     """
-    name = root.absolute().name
-    shelves = [dataclasses.replace(shelf, split=shelf.split or split_of(name)) for shelf in shelves]
+    name = root.absolute().name.removesuffix(".zip")
+    if core_of(name) in ("", "rgbdfor") or benchmark_called(name):  # The root is one split.
+        shelves = [
+            dataclasses.replace(shelf, split=shelf.split or split_of(name)) for shelf in shelves
+        ]
     if dataset not in BENCHMARKS:
-        return shelves
-    owners = [benchmark_in(name, *shelf.folder.parts) for shelf in shelves]
-    covered = {
-        shelf.split for shelf, owner in zip(shelves, owners, strict=True) if owner == dataset
-    }
-    chosen = []
-    for shelf, owner in zip(shelves, owners, strict=True):
-        if owner == dataset or (owner is None and shelf.split not in covered):
-            part = _own_part(shelf, dataset, whole=owner == dataset or not any(owners))
-            if part.groups or (part.problems and not shelf.groups):
-                chosen.append(
-                    dataclasses.replace(part, split=part.split or _evident_split(part, dataset))
-                )
-    return chosen
+        return Layout(shelves, [])
+    benchmark, layout = BENCHMARKS[dataset], Layout([], [])
+    owners = {shelf: benchmark_in(*shelf.folder.parts) for shelf in shelves}
+    covered = {shelf.split for shelf in shelves if owners[shelf] == dataset}
+    alone = not any(owners.values()) and benchmark_in(name) in (dataset, None)
+    for shelf, owner in owners.items():
+        if owner != dataset and (owner is not None or shelf.split in covered):
+            continue
+        own = [
+            group for group in shelf.groups if benchmark.has_stem(bare_stem(group.name, "photo"))
+        ]
+        unclaimed = [group for group in shelf.groups if not _is_anothers(group, dataset)]
+        whole = owner == dataset or (alone and len(unclaimed) == len(shelf.groups))
+        groups, folder = unclaimed if whole else own, root / shelf.folder
+        if not groups and (shelf.groups or not shelf.problems):
+            continue
+        if len(groups) < len(shelf.groups):
+            layout.notes.append(
+                f"Took {len(groups)} of the {len(shelf.groups)} scenes in {folder}: the others are "
+                f"not named as {benchmark.title}'s are."
+            )
+        elif benchmark.stem and groups and not own:
+            layout.notes.append(
+                f"No scene in {folder} is named as {benchmark.title}'s are. Is it that set?"
+            )
+        part = dataclasses.replace(shelf, groups=groups)
+        layout.shelves.append(
+            dataclasses.replace(part, split=part.split or _evident_split(part, dataset))
+        )
+    return layout
 
 
-def _own_part(shelf: Shelf, dataset: str, *, whole: bool) -> Shelf:
-    stems = [bare_stem(group.name, "photo") for group in shelf.groups]
-    # Many sets are numbered as DUT-RGBD is, so its pattern cannot show that a folder is merged.
-    others = [other for key, other in BENCHMARKS.items() if key not in (dataset, "dut_rgbd")]
-    if whole and not any(other.has_stem(stem) for other in others for stem in stems):
-        return shelf
-    own = BENCHMARKS[dataset].has_stem
-    groups = [group for group, stem in zip(shelf.groups, stems, strict=True) if own(stem)]
-    return dataclasses.replace(shelf, groups=groups)
+def _is_anothers(group: Group, dataset: str) -> bool:
+    # Many sets are numbered as DUT-RGBD is, so its pattern shows nothing.
+    others = (other for key, other in BENCHMARKS.items() if key not in (dataset, "dut_rgbd"))
+    stem = bare_stem(group.name, "photo")
+    return any(other.has_stem(stem) for other in others)
 
 
 def _evident_split(shelf: Shelf, dataset: str) -> str | None:

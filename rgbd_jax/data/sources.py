@@ -5,6 +5,7 @@ import dataclasses
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 from rgbd_jax.data import built
 from rgbd_jax.data.benchmarks import BENCHMARKS, PAPER_TRAINING
@@ -15,6 +16,8 @@ from rgbd_jax.errors import InputError
 from rgbd_jax.images.frames import Untagged
 
 log = logging.getLogger(__name__)
+
+Named = TypeVar("Named", bound=Any)
 
 
 def open_splits(data: str | Path, untagged: Untagged | None = None) -> list[Split]:
@@ -74,6 +77,7 @@ def choose_data(
         training, testing = training_splits(data, untagged)
     elif not missing:
         log.info("The paper's protocol: NJU2K, NLPR and DUT-RGBD, scored on every built test set.")
+        _check_distinct(PAPER_TRAINING)
         builds = {name: str(built.data_dir() / name) for name in ready}
         training, testing = training_splits(builds.pop(name) for name in PAPER_TRAINING)
         testing += [s for build in builds.values() for s in open_splits(build) if s.part == "test"]
@@ -93,8 +97,17 @@ def choose_data(
     return training, testing + more, not data and bool(missing)
 
 
-def with_distinct_names(splits: list[Split]) -> list[Split]:
-    """Numbers the splits that share a name, so that results can be keyed by it."""
+def _check_distinct(names: Sequence[str]) -> None:
+    folders = filter(None, (built.locate(name, built.data_dir()) for name in names))
+    if len({built.read_metadata(folder)["fingerprint"] for folder in folders}) < len(names):
+        raise InputError(
+            f"Two of {', '.join(names)} were built from the same files. Build each from its own "
+            "download, or from folders named after the sets."
+        )
+
+
+def with_distinct_names(splits: list[Named]) -> list[Named]:
+    """Numbers the splits or sets that share a name, so that results can be keyed by it."""
     seen: collections.Counter[str] = collections.Counter()
     renamed = []
     for split in splits:
@@ -109,7 +122,7 @@ def _choose(data: str, splits: list[Split], part: str) -> list[Split]:
     unlabelled = [split for split in splits if split.part is None]
     if part == "test" and (labelled or unlabelled):
         return labelled + unlabelled
-    if labelled or len(unlabelled) == len(splits):
+    if labelled or unlabelled:
         return labelled or unlabelled
     found = ", ".join(f"{split.name} ({split.part or 'no split'})" for split in splits)
     raise InputError(

@@ -125,7 +125,8 @@ def survey(split: Split, near: Near | None = None) -> Survey:
     samples = [item.sample for item in facts]
     polarities = []
     if "depth" in split.roles:
-        polarities = polarity.measure(samples, [item.vote for item in facts])
+        encodings = [item.encodings.get("depth", "") for item in facts]
+        polarities = polarity.measure(samples, [item.vote for item in facts], encodings)
     for source in polarities:
         for index in source.indices:
             sample = samples[index]

@@ -19,15 +19,6 @@ from rgbd_jax.predict.predictor import Predictor, load
 from rgbd_jax.weights.runs import Run
 
 
-def name_runs(paths: Sequence[Path]) -> dict[str, Path]:
-    """Names each by the last part of its path, or by the whole path where that repeats."""
-    names = [path.resolve().name for path in paths]
-    return {
-        name if names.count(name) == 1 else str(path): path
-        for name, path in zip(names, paths, strict=True)
-    }
-
-
 def score_runs(
     runs: Mapping[str, Path],
     surveys: Sequence[Survey],

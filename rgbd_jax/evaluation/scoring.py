@@ -45,11 +45,13 @@ class Comparison:
     Attributes:
         masks: Those scenes.
         left_out: The set's other scenes, for which some method had no map.
+        absent: The methods that had no maps at all for this set.
     """
 
     masks: MaskSet
     results: Mapping[str, Result]
     left_out: Sequence[str] = ()
+    absent: Sequence[str] = ()
 
     @functools.cached_property
     def variant(self) -> Variant:

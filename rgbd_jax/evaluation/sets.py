@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from rgbd_jax.data import built
-from rgbd_jax.data.benchmarks import Variant, benchmark_in, identify
+from rgbd_jax.data.benchmarks import Variant, benchmark_called, benchmark_in, identify
 from rgbd_jax.data.folders import find_shelves, pictures_in, set_name
 from rgbd_jax.data.layouts import ROLES, Shelf, files_of
 from rgbd_jax.data.names import Role, bare_stem, fold, folder_role, split_of
@@ -19,6 +20,8 @@ from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.files import File
 from rgbd_jax.images.frames import Frame, Untagged, read_frame, read_mask
+
+log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +67,7 @@ class MaskSet:
         own = fold(self.name)
         if fold(name) in (own, own.replace("/", "_"), own.replace("/", "-"), own.split("/")[0]):
             return True
-        return self.benchmark is not None and benchmark_in(name) == self.benchmark
+        return self.benchmark is not None and benchmark_called(name) == self.benchmark
 
 
 def open_mask_sets(
@@ -74,23 +77,23 @@ def open_mask_sets(
     if build := built.locate(str(source)):
         return [MaskSet.of(split) for split in built.open_build(build) if split.part == "test"]
     if source.is_dir() and folder_role(source.name) == "mask" and (masks := pictures_in(source)):
+        groups = pair({"mask": masks, **_beside(source)})
+        if extra := [group.name for group in groups if "mask" not in group.files]:
+            log.warning(
+                f"{source} has no mask for {len(extra)} scene(s) beside it, such as '{extra[0]}'."
+            )
         found = [
-            (source.absolute(), split_of(source.name), pair({"mask": masks, **_beside(source)}))
+            (source.absolute(), split_of(source.name), [g for g in groups if "mask" in g.files])
         ]
     else:
-        shelves = find_shelves(source)
+        shelves = find_shelves(source, masks_alone=True)
         if any(shelf.split == "test" for shelf in shelves):
             shelves = [shelf for shelf in shelves if shelf.split in ("test", None)]
         refuse(problem for shelf in shelves for problem in shelf.problems)
         found = [(source.absolute() / s.folder, s.split, _mask_groups(s)) for s in shelves]
     sets = []
     for folder, part, groups in found:
-        groups = [group for group in groups if "mask" in group.files]
-        refuse(
-            problem
-            for group in groups
-            for problem in Group(group.name, {"mask": group.files["mask"]}).problems([])
-        )
+        refuse(problem for group in groups for problem in group.problems(["mask"]))
         name = set_name(folder.parent if folder_role(folder.name) == "mask" else folder)
         scenes = [_scene(group, near, untagged) for group in groups]
         if scenes:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float32, Shaped
 
 from rgbd_jax.errors import InputError
+from rgbd_jax.images.pixels import is_coloured
 
 Near = Literal["dark", "bright"]
 
@@ -19,10 +20,7 @@ def to_depth(pixels: Shaped[np.ndarray, "h w ..."]) -> Shaped[np.ndarray, "h w"]
         return pixels
     if pixels.shape[2] < 3:
         return pixels[..., 0]
-    colour = np.nan_to_num(pixels[::4, ::4, :3].astype(np.float32), posinf=0, neginf=0)
-    # JPEG leaves a few levels between the channels of a grey picture.
-    tolerance = 12 if pixels.dtype == np.uint8 else 0.01 * np.abs(colour).max()
-    if (np.ptp(colour, axis=2) > tolerance).mean() > 0.01:
+    if is_coloured(pixels):
         raise InputError(
             "is a colourised picture, not depth values. Export the raw depth, for example as a "
             "16-bit PNG."

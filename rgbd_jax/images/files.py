@@ -61,7 +61,7 @@ def list_files(root: Path, *, recursive: bool = True) -> dict[PurePosixPath, Fil
     if root.is_dir():
         found = _walk(root, PurePosixPath(), recursive, frozenset())
     elif root.is_file() and root.suffix.lower() == ".zip":
-        found = _members(root, PurePosixPath())
+        found = _members(root)
     else:
         state = "is neither a folder nor a zip archive" if root.exists() else "does not exist"
         raise InputError(f"{root} {state}. Check the path.")
@@ -85,13 +85,22 @@ def _walk(
             if recursive:
                 yield from _walk(path, relative, recursive, above | {real})
         elif recursive and path.suffix.lower() == ".zip":
-            if not path.with_suffix("").is_dir():  # Unpacked beside itself: the folder stands.
-                yield from _members(path, relative.with_suffix(""))
+            members = dict(_members(path))
+            places = (
+                base / name
+                for name in members
+                if name.suffix.lower() not in (".txt", ".md")
+                for base in (folder, path.with_suffix(""))
+            )
+            if not any(place.is_file() for place in places):  # Else it has been unpacked here.
+                yield from (
+                    (relative.with_suffix("") / name, file) for name, file in members.items()
+                )
         else:
             yield relative, File.at(path)
 
 
-def _members(path: Path, prefix: PurePosixPath) -> Iterator[tuple[PurePosixPath, File]]:
+def _members(path: Path) -> Iterator[tuple[PurePosixPath, File]]:
     try:
         archive = zipfile.ZipFile(path)  # Stays open for as long as one of its files is held.
     except zipfile.BadZipFile as error:
@@ -112,6 +121,6 @@ def _members(path: Path, prefix: PurePosixPath) -> Iterator[tuple[PurePosixPath,
         if not info.is_dir() and not any(map(_is_clutter, name.parts)):
             load = functools.partial(archive.read, info)
             yield (
-                prefix.joinpath(*name.parts),
+                PurePosixPath(*name.parts),
                 File(f"{path}/{info.filename}", load, info.file_size, (info.CRC,)),
             )

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import cv2
 import numpy as np
-from jaxtyping import Shaped
+from jaxtyping import Shaped, UInt8
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from rgbd_jax.errors import InputError
@@ -34,6 +34,7 @@ class Picture:
         pixels: Grey, grey and alpha, RGB or RGBA, already turned by the file's own EXIF tag.
         orientation: That tag, or None.
         encoding: The format and pixel type, for reports.
+        labels: The palette indices, if they are few and none of their colours is black.
         jpeg: The file itself, if it is a JPEG that any decoder turns into these pixels.
     """
 
@@ -41,6 +42,7 @@ class Picture:
     orientation: int | None
     encoding: str
     jpeg: bytes | None = None
+    labels: UInt8[np.ndarray, "h w"] | None = None
 
 
 def decode(file: File) -> Picture:
@@ -132,10 +134,11 @@ def _read_image(data: bytes) -> Picture:
             pixels = np.asarray(image.convert("L"))
         else:
             pixels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-        if image.format != "TIFF":  # Pillow turns a TIFF as it loads it.
-            pixels = orient(pixels, tag)
+        turn = None if image.format == "TIFF" else tag  # Pillow turns a TIFF as it loads it.
+        labelled = image.mode == "P" and image.getcolors(8) and pixels[..., :3].any(2).all()
+        labels = orient(np.asarray(image), turn) if labelled else None
     plain = encoding == "JPEG RGB" and tag in (None, 1)
-    return Picture(pixels, tag, encoding, data if plain else None)
+    return Picture(orient(pixels, turn), tag, encoding, data if plain else None, labels)
 
 
 def _read_opencv(data: bytes) -> np.ndarray:
@@ -153,8 +156,14 @@ def _read_tiff(data: bytes) -> Picture:
         _check_size((page.imagelength, page.imagewidth))
         if page.bitspersample <= 8:
             return _read_image(data)
-        pixels = _read_opencv(data)  # Unlike Pillow, it has 16-bit colour and float64. It turns.
-        return Picture(pixels, _tag(page.tags.valueof("Orientation")), f"TIFF {pixels.dtype}")
+        tag = _tag(page.tags.valueof("Orientation"))
+        # Pillow lacks 16-bit colour and float64, and tifffile alone lacks LZW. OpenCV has those,
+        # and turns the picture itself, but misreads planar files and float16.
+        if "S" in page.axes[0] or page.dtype == np.float16:
+            pixels = orient(np.moveaxis(page.asarray(), 0, -1 if "S" in page.axes[0] else 0), tag)
+        else:
+            pixels = _read_opencv(data)
+        return Picture(pixels, tag, f"TIFF {pixels.dtype}")
 
 
 def _read_npy(data: bytes) -> np.ndarray:

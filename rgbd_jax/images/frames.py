@@ -13,7 +13,7 @@ from rgbd_jax.images.depth import to_depth
 from rgbd_jax.images.files import File
 from rgbd_jax.images.formats import Picture, decode, orient, stored_orientation
 from rgbd_jax.images.masks import to_map, to_mask
-from rgbd_jax.images.pixels import to_rgb
+from rgbd_jax.images.pixels import is_coloured, to_rgb
 
 Untagged = Literal["stored", "upright"]
 Readable = File | Path | str
@@ -37,6 +37,8 @@ class Frame:
 def _read(convert: Callable[[np.ndarray], np.ndarray], source: Readable) -> Picture:
     file = File.at(source)
     picture = decode(file)
+    if convert is to_mask and picture.labels is not None and is_coloured(picture.pixels):
+        return dataclasses.replace(picture, pixels=picture.labels > 0)
     try:
         return dataclasses.replace(picture, pixels=convert(picture.pixels))
     except InputError as error:

@@ -28,6 +28,8 @@ def to_uint8(pixels: Shaped[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"
     """Converts booleans, 16-bit integers or floats in [0, 1] to the nearest 8-bit level."""
     if pixels.dtype == np.uint8:
         return pixels
+    if pixels.dtype == np.uint16 and pixels.max() <= 255:  # 8-bit values in a 16-bit file.
+        return pixels.astype(np.uint8)
     if pixels.dtype == np.uint16:
         return np.rint(pixels / np.float32(257)).astype(np.uint8)
     low, high = pixels.min(), pixels.max()
@@ -39,6 +41,15 @@ def to_uint8(pixels: Shaped[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"
             "in [0, 1]."
         )
     return np.rint(pixels * np.float32(255)).astype(np.uint8)
+
+
+def is_coloured(pixels: Shaped[np.ndarray, "h w ..."]) -> bool:
+    """Tells whether a picture has colour in it, beyond what JPEG leaves in a grey one."""
+    if pixels.ndim == 2 or pixels.shape[2] < 3:
+        return False
+    colour = np.nan_to_num(pixels[::4, ::4, :3].astype(np.float32), posinf=0, neginf=0)
+    tolerance = 12 if pixels.dtype == np.uint8 else 0.01 * np.abs(colour).max()
+    return bool((np.ptp(colour, axis=2) > tolerance).mean() > 0.002)
 
 
 def to_rgb(pixels: Shaped[np.ndarray, "h w ..."]) -> UInt8[np.ndarray, "h w 3"]:

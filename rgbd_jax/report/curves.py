@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rgbd_jax.evaluation.scoring import Comparison
-from rgbd_jax.report.escaping import printable
+from rgbd_jax.report.fonts import drawable
 from rgbd_jax.report.tables import title_of
 from rgbd_jax.storage import replacing
 
@@ -55,7 +55,7 @@ def _figure(comparisons: Sequence[Comparison], x: str, y: str) -> Figure:
             )
         axes.set(xlabel=_LABELS.get(x, x), ylabel=_LABELS.get(y, y), ylim=(0, 1.02))
         axes.set_xlim(0, 255 if x == "threshold" else 1.01)
-        axes.set_title(printable(title_of(comparison)), fontsize=9)
+        axes.set_title(drawable(title_of(comparison)), fontsize=9)
         axes.grid(alpha=0.3)
-    figure.legend(lines.values(), map(printable, lines), loc="outside right upper", frameon=False)
+    figure.legend(lines.values(), map(drawable, lines), loc="outside right upper", frameon=False)
     return figure

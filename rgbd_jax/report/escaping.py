@@ -30,6 +30,11 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+def code_point(character: str) -> str:
+    """Spells out a character that a font lacks."""
+    return f"[U+{ord(character):04X}]"
+
+
 def csv_text(text: str) -> str:
     """Puts an apostrophe before what a spreadsheet would run as a formula."""
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
@@ -53,4 +58,4 @@ def _latex_character(character: str) -> str:
     base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
-    return f"{{[U+{ord(character):04X}]}}"
+    return f"{{{code_point(character)}}}"

@@ -77,6 +77,7 @@ def _records(comparison: Comparison) -> Iterator[dict[str, Any]]:
             **result.summary.scores,
             "partial": bool(comparison.left_out),
             "left_out": list(comparison.left_out),
+            "absent_methods": list(comparison.absent),
             "resized": result.summary.resized,
             "training_overlap": result.overlap,
             "split": comparison.variant.description,

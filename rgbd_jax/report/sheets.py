@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import UInt8
@@ -11,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from rgbd_jax.images.depth import Near, normalise_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import resize, to_rgb
-from rgbd_jax.report.escaping import printable
+from rgbd_jax.report.fonts import FONT, drawable
 
 CELL = (144, 192)
 GAP = 4
@@ -59,10 +58,8 @@ def scene_pictures(frame: Frame, near: Near | None) -> list[np.ndarray | None]:
 
 
 def _text(text: str, width: int, lines: int) -> UInt8[np.ndarray, "h w 3"]:
-    import matplotlib
-
-    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 13)
+    font = ImageFont.truetype(FONT, 13)
     strip = Image.new("RGB", (width, 17 * lines + 5), "white")
-    wrapped = textwrap.fill(printable(text), width // 7, max_lines=lines, placeholder="...")
+    wrapped = textwrap.fill(drawable(text), width // 7, max_lines=lines, placeholder="...")
     ImageDraw.Draw(strip).text((GAP, 1), wrapped, "black", font)
     return np.asarray(strip)

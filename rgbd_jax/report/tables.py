@@ -78,6 +78,8 @@ def build_table(comparison: Comparison, extras: Extras, digits: int) -> Table:
 
 def _notes(comparison: Comparison, extras: Extras, digits: int) -> Iterator[str]:
     yield f"Split: {comparison.variant.description}."
+    if comparison.absent:
+        yield f"PARTIAL: {', '.join(comparison.absent)} had no maps for this set."
     spreads = []
     for method, result in comparison.results.items():
         if result.summary.resized:

@@ -14,11 +14,12 @@ import jax
 import numpy as np
 
 import rgbd_jax
+from rgbd_jax.data.names import name_paths
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.sources import with_distinct_names
 from rgbd_jax.data.surveys import Survey, check, fingerprint_all
 from rgbd_jax.errors import InputError, refuse
-from rgbd_jax.evaluation.runs import name_runs, score_runs
+from rgbd_jax.evaluation.runs import score_runs
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.pixels import write_png
 from rgbd_jax.report.grids import comparison_grid
@@ -112,7 +113,7 @@ def _samples(surveys: Sequence[Survey], database: "Database | None") -> list[Sam
 
 
 def _score(run: Run, surveys: Sequence[Survey]) -> None:
-    comparisons = score_runs(name_runs([run.folder]), surveys)
+    comparisons = score_runs(name_paths([run.folder]), surveys)
     log.info(terminal_tables(comparisons))
     write_json(run.folder / "results.json", as_json(comparisons))
     write_png(run.folder / "predictions.png", comparison_grid(comparisons))

@@ -195,3 +195,18 @@ def test_the_tfds_command_as_the_readme_types_it(manual, tmp_path):
         False,
         True,
     )
+
+
+def test_the_protocol_refuses_one_download_built_three_times(tmp_path):
+    write_set(tmp_path / "set/train", ["0001"])
+    for kind in (builders.Nju2k, builders.Nlpr, builders.DutRgbd):
+        build(kind, tmp_path / "set")
+    with pytest.raises(InputError, match="the same files"):
+        choose_data([], [])
+
+
+def test_a_sets_own_folder_loses_only_other_sets_scenes(tmp_path):
+    write_set(tmp_path / "ssd/NLPR/train", [TRAIN[0], f"{TRAIN[0]}_flip", "000001_left"])
+    write_set(tmp_path / "ssd/RGBD_for_test", TEST)
+    build(builders.Nlpr, tmp_path / "ssd")
+    assert stems("nlpr") == {"train": [TRAIN[0], f"{TRAIN[0]}_flip"], "test": TEST}

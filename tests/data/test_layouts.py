@@ -144,3 +144,28 @@ def test_every_bad_file_is_listed_before_training(tmp_path, cli):
     ):  # fmt: skip
         assert expected in outcome.err
     assert not (tmp_path / "run").exists()
+
+
+def test_the_columns_of_a_list_are_known_by_their_names(tmp_path):
+    write_set(tmp_path, ["a"])
+    (tmp_path / "train.lst").write_text("RGB/a.jpg GT/a.png depth/a.png")
+    np.testing.assert_array_equal(open_splits(tmp_path)[0].samples[0].read().depth, scene(0)[1])
+    shutil.copy(tmp_path / "train.lst", tmp_path / "test.lst")
+    assert "both list 'a'" in open_splits(tmp_path)[1].problems[0]
+
+
+def test_archives_of_each_role_and_archives_unpacked_in_place(tmp_path):
+    root = write_set(tmp_path / "set", ["a", "b"])
+    for role in ("RGB", "depth", "GT"):
+        shutil.make_archive(tmp_path / "zipped" / role, "zip", root, role)
+    shutil.move(shutil.make_archive(tmp_path / "download", "zip", root), root)
+    (root / "train_log.txt").write_text("epoch 1")
+    for folder in (tmp_path / "zipped", root):
+        (split,) = open_splits(folder)
+        assert stems([split]) == {None: ["a", "b"]}
+
+
+@pytest.mark.parametrize("name", ["my_stereo_rig", "scans-dec-2026", "DES"])
+def test_a_folder_trains_whatever_it_is_called(tmp_path, name):
+    (split,), _ = training_splits([write_set(tmp_path / name, ["a"])])
+    assert split.benchmark == ("rgbd135" if name == "DES" else None)

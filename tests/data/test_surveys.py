@@ -166,3 +166,11 @@ def test_the_usual_splits_are_recognised(shared, name):
     found = identify(stems[::-1], None, None)
     assert (found.benchmark, found.split, found.usual) == (benchmark, part, True)
     assert not identify([*stems[1:], "other"], benchmark, part).usual
+
+
+def test_a_renumbered_merge_is_told_apart_by_its_encodings(tmp_path):
+    write_set(tmp_path, [f"{n:02}" for n in range(12)], near="dark")
+    write_set(
+        tmp_path, ["20", "21", "22"], ("RGB/{}.jpg", "depth/{}.jpg", "GT/{}.png"), near="bright"
+    )
+    assert nears(tmp_path) == ["dark"] * 12 + ["bright"] * 3

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -204,3 +205,23 @@ def test_the_real_tree_of_methods(shared, tmp_path, cli):
     assert len(results) == 4
     for result in results:
         assert_close(result, STORED[f"{result['method']}/{result['set']}"])
+
+
+def test_no_method_or_set_is_dropped_for_its_name(methods, tmp_path, cli):
+    for old, new in zip(NAMES, ("RGB", "depth", "ours_NJU2K"), strict=True):
+        (tmp_path / "methods" / old).rename(tmp_path / "methods" / new)
+    shutil.copytree(tmp_path / "methods/RGB", tmp_path / "methods/deep/results")
+    for role in ("RGB", "depth"):
+        shutil.rmtree(tmp_path / "sets/one" / role)
+    outcome = cli(*methods[:-2], "--json", tmp_path / "r.json")
+    assert (len(read(tmp_path / "r.json")["results"]), "methods/deep" in outcome.err) == (6, True)
+
+
+def test_a_scene_without_a_mask_is_an_error(methods, tmp_path, cli):
+    (tmp_path / "sets/one/GT/2.png").unlink()
+    assert "2.jpg has no mask" in cli(*methods).err
+
+
+def test_a_colourised_map_is_refused(single, tmp_path, cli):
+    save(tmp_path / "maps/0.png", cv2.applyColorMap(case(0)[0], cv2.COLORMAP_VIRIDIS))
+    assert "0.png is a colourised" in cli(*single).err

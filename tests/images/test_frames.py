@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 import skimage.data
+import tifffile
 from PIL import Image, ImageOps
 
 from rgbd_jax import InputError
@@ -19,6 +20,13 @@ PHOTOS = {
     "cmyk.tif": lambda path: save(path, Image.fromarray(RGB).convert("CMYK")),
     "16-bit.png": lambda path: cv2.imwrite(str(path), RGB[..., ::-1].astype(np.uint16) * 257),
     "16-bit.tif": lambda path: cv2.imwrite(str(path), RGB[..., ::-1].astype(np.uint16) * 257),
+    "8 bits in 16.png": lambda path: cv2.imwrite(str(path), RGB[..., ::-1].astype(np.uint16)),
+    "planar.tif": lambda path: tifffile.imwrite(
+        path,
+        RGB.transpose(2, 0, 1).astype(np.uint16) * 257,
+        photometric="rgb",
+        planarconfig="separate",
+    ),
     "lossless.webp": lambda path: save(path, RGB, lossless=True),
     "misnamed.jpg": lambda path: save(path, RGB, format="PNG"),
 }
@@ -56,6 +64,9 @@ MASKS = {
     "1-bit.png": OBJECT,
     "labelling tool.png": palette(OBJECT, [0, 0, 0, 128, 0, 0]),
     "white first.png": palette(~OBJECT, [255, 255, 255, 0, 0, 0]),
+    "red on white palette.png": palette(OBJECT, [255, 255, 255, 255, 0, 0]),
+    "black second.png": palette(~OBJECT, [255, 0, 0, 0, 0, 0]),
+    "nearly opaque.png": np.dstack([MASK // 255, 255 - np.eye(48, 64, dtype=np.uint8)]),
     "rgb.png": np.dstack([MASK] * 3),
     "blue.png": np.dstack([0 * MASK, 0 * MASK, MASK]),
     "opaque rgba.png": np.dstack([MASK] * 3 + [np.full_like(MASK, 255)]),
@@ -82,9 +93,10 @@ def test_the_threshold_is_above_128(tmp_path):
     assert read_mask(path).tolist() == [[False, False, True, True]]
 
 
-def test_a_mask_of_several_labels_is_ambiguous(tmp_path):
-    with pytest.raises(InputError, match=r"m\.png has several levels"):
-        read_mask(save(tmp_path / "m.png", np.array([[0, 1, 2]], np.uint8)))
+@pytest.mark.parametrize("pixels", [[0, 1, 2], [0, 1, 1, 255], [(255, 0, 0), (255, 255, 255)]])
+def test_an_ambiguous_mask_is_refused(tmp_path, pixels):
+    with pytest.raises(InputError, match=r"m\.png .* foreground is unclear"):
+        read_mask(save(tmp_path / "m.png", np.array([pixels], np.uint8)))
 
 
 def stored(pixels, tag):

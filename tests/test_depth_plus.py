@@ -12,6 +12,7 @@ import rgbd_jax
 from rgbd_jax.data import builders, built, open_splits
 from rgbd_jax.data.depth_plus_builder import DepthPlus
 from rgbd_jax.data.exemplars import find_exemplars
+from rgbd_jax.images import resize
 from rgbd_jax.transfer import cache
 from tests.data.test_builders import build
 from tests.support import TINY, imported_by, save, scene, write_set
@@ -91,6 +92,7 @@ def test_the_builder_shares_the_commands_cache(small, tmp_path, cli, monkeypatch
         assert {examples[0][key].shape for key in ("depth_minus", "coarse_saliency")} == {
             (48, 64, 1)
         }
+    assert "--depth-plus" in cli("train", "--data", "depth_plus/nlpr").err
     save(small / "train/GT/a.png", 0 * scene(0)[2])
     build(builders.Nlpr, small)
     with pytest.raises(rgbd_jax.InputError, match="stale"):
@@ -121,12 +123,36 @@ def test_a_run_on_depth_plus_moves_and_needs_no_depth(small, tmp_path, cli, monk
         json.loads(path.read_text()) for path in (tmp_path / "r.json", moved / "results.json")
     )
     assert saved["mae"] == direct["mae"]
-    shown = np.asarray(Image.open(moved / "samples/step_0000001.png"))[:132, 134:262, 0]
-    plus = [
-        np.asarray(Image.fromarray(m).resize((128, 128))).mean()
-        for m in maps(tmp_path / "plus").values()
+    shown = np.asarray(Image.open(moved / "samples/step_0000001.png"))[2:130, 134:262, 0]
+    plus = [resize(part, shown.shape) for part in maps(tmp_path / "plus").values()]
+    flipped = [
+        part[::rows, ::columns].ravel() for part in plus for rows in (1, -1) for columns in (1, -1)
     ]
-    assert np.abs(np.array(plus) - shown[2:130].mean()).min() < 2, "the net was fed Depth+"
+    assert np.corrcoef(shown.ravel(), flipped)[0, 1:].max() > 0.98, "the net was fed Depth+"
     shutil.rmtree(moved / "exemplars")
     with pytest.raises(rgbd_jax.InputError, match="exemplars is missing"):
         rgbd_jax.load(moved)
+
+
+def test_test_scenes_are_refused_as_exemplars(small, tmp_path, cli):
+    options = ["--depth-plus", "--database", small / "train", small / "test"]
+    outcome = cli("train", *options, "--data", small, "--out", tmp_path / "run")
+    assert (outcome.status, "masks would leak" in outcome.err) == (2, True)
+
+
+def test_every_photo_gets_a_map_also_when_it_becomes_the_sets_depth(small, tmp_path, cli):
+    for seed, name in enumerate(["face", "face_mask", "one", "two"], 50):
+        save(tmp_path / f"new/RGB/{name}.jpg", scene(seed)[0])
+    for _ in range(2):
+        assert (
+            cli(
+                "depth-plus",
+                tmp_path / "new/RGB",
+                "--database",
+                small,
+                "--out",
+                tmp_path / "new/depth",
+            ).status
+            == 0
+        )
+    assert maps(tmp_path / "new/depth").keys() == {"face", "face_mask", "one", "two"}

@@ -102,6 +102,11 @@ def test_unusable_weights_are_named(trained, tmp_path):
     path.write_bytes((trained / "weights.safetensors").read_bytes()[:-100])
     with pytest.raises(rgbd_jax.InputError, match=r"w\.safetensors is damaged"):
         rgbd_jax.load(path)
+    data = bytearray((trained / "weights.safetensors").read_bytes())
+    data[-100] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(rgbd_jax.InputError, match="checksum"):
+        rgbd_jax.load(path)
     safetensors.numpy.save_file({}, path, {"rgbd_jax": json.dumps({"format_version": 99})})
     with pytest.raises(rgbd_jax.InputError, match="Upgrade"):
         rgbd_jax.load(path)

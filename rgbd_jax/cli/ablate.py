@@ -35,7 +35,9 @@ def command(
     from rgbd_jax.data.sources import choose_data, with_distinct_names
     from rgbd_jax.data.surveys import check
 
-    training, testing, demo = choose_data(data or [], test or [], untagged)
+    training, testing, demo = choose_data(
+        data or [], test or [], untagged, depth_plus=settings.depth_plus
+    )
     planned = row_settings(settings.with_defaults(demo=demo), rows)
     if not testing:
         raise InputError("There is no test split to compare the rows on. Give one with --test.")

@@ -50,10 +50,10 @@ def command(
     exemplars = find_exemplars(database, near, untagged)
 
     def compute(sample: Sample, frame: Frame) -> np.ndarray:
-        if stages:
-            result = estimate(working_photo(frame.rgb, exemplars), exemplars)
+        result = estimate(working_photo(frame.rgb, exemplars), exemplars) if stages else None
+        if result:
             picture = stage_sheet(sample.name, frame.rgb.shape, result)
             write_png(out / "stages" / f"{sample.name}.png", picture)
-        return resize(cached_maps(frame.rgb, exemplars).depth_plus, frame.rgb.shape)
+        return resize(cached_maps(frame.rgb, exemplars, result).depth_plus, frame.rgb.shape)
 
     write_maps(split, out, compute, workers)

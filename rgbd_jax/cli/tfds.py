@@ -30,4 +30,12 @@ def sources_to_offer() -> list[str]:
         for name in built.names(options.data_dir and options.data_dir.expanduser())
     ]
     ready = [name for name in ready if not name.startswith("depth_plus")]
-    return ready if ready and not options.config else list(dict.fromkeys([*built.SOURCES, *ready]))
+    if options.config and not options.config.startswith("{"):
+        if "/" in options.config:
+            print(
+                f"Error: write that --config as {options.config.replace('/', '.')}.",
+                file=sys.stderr,
+            )
+            sys.exit(2)
+        return [options.config]  # The builder says so if no such set is built.
+    return ready if ready and not options.config else list(built.SOURCES)

@@ -37,7 +37,9 @@ def command(
     runtime.keep_freed_memory()
     from rgbd_jax.data.sources import choose_data
 
-    training, testing, demo = choose_data(data or [], test or [], untagged)
+    training, testing, demo = choose_data(
+        data or [], test or [], untagged, depth_plus=settings.depth_plus
+    )
     runtime.cache_compilation()
     from rgbd_jax.training.runner import train
 

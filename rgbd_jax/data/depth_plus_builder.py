@@ -16,7 +16,8 @@ from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import encode_png, resize
-from rgbd_jax.transfer.cache import cached_maps
+from rgbd_jax.transfer.cache import FORMAT_VERSION, cached_maps
+from rgbd_jax.transfer.settings import Settings
 
 
 @dataclasses.dataclass(eq=False)
@@ -46,6 +47,7 @@ class DepthPlus(Base):
     }
 
     def _locate(self, name: str) -> Path:
+        name = name.replace(".", "/", 1)  # A config's name cannot hold a slash.
         if folder := built.locate(name, Path(self.data_dir_root)):
             return folder
         raise InputError(
@@ -55,10 +57,11 @@ class DepthPlus(Base):
 
     def _contents(self, manual_dir: Path) -> Contents:
         config = self.builder_config
-        source = self._locate(config.source or config.name.replace(".", "/"))
+        source = self._locate(config.source or config.name)
         splits = built.open_build(source)
         if config.database:
-            lenders = [self._locate(name) for name in config.database]
+            names = [config.database] if isinstance(config.database, str) else config.database
+            lenders = [self._locate(name) for name in names]
         elif _exemplar_splits(splits):
             lenders = [source]
         else:
@@ -76,7 +79,9 @@ class DepthPlus(Base):
         stored = {str(folder): built.read_metadata(folder) for folder in (source, *lenders)}
         parents = {folder: metadata["identity"] for folder, metadata in stored.items()}
         identities = [parents[str(folder)] for folder in (source, *lenders)]
-        fingerprint = hashlib.sha256(repr(identities).encode()).hexdigest()
+        fingerprint = hashlib.sha256(
+            repr([FORMAT_VERSION, Settings(), identities]).encode()
+        ).hexdigest()
         return Contents(stored[str(source)]["title"], splits, fingerprint, parents=parents)
 
     def _prepare(self, contents: Contents) -> list[Split]:

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from rgbd_jax.data.names import split_of
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.sources import training_splits
 from rgbd_jax.data.surveys import Survey, check, fingerprint_all
@@ -17,6 +18,7 @@ from rgbd_jax.storage import cache_dir, write_text
 from rgbd_jax.transfer.building import Exemplar, open_database
 from rgbd_jax.transfer.cache import cached_maps
 from rgbd_jax.transfer.database import MANIFEST, Database
+from rgbd_jax.transfer.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +27,20 @@ def find_exemplars(
     sources: Sequence[str], near: Near | None = None, untagged: Untagged | None = None
 ) -> Database:
     """Returns the database of some sources' training splits, or one that is already built."""
-    if len(sources) == 1:
-        for folder in (Path(sources[0]), Path(sources[0], "exemplars")):  # The second is a run's.
-            if (folder / MANIFEST).is_file():
-                return Database.open(folder)
-    return open_exemplars(training_splits(sources, untagged)[0], near)
+    first = Path(sources[0])
+    for folder in (
+        (first, first / "exemplars") if len(sources) == 1 else ()
+    ):  # The second is a run's.
+        if (folder / MANIFEST).is_file():
+            if near:
+                log.warning(f"--near is not used: {folder} is already built.")
+            return Database.open(folder)
+    if (first / "run.json").is_file():
+        raise InputError(f"{first} was not trained with --depth-plus. Give its data as --database.")
+    splits = training_splits(sources, untagged)[0]
+    for split in (split for split in splits if split_of(split.name) == "test"):
+        log.warning(f"The exemplars include {split.name}: its masks leak into any score on it.")
+    return open_exemplars(splits, near)
 
 
 def open_exemplars(splits: Sequence[Split], near: Near | None = None) -> Database:
@@ -42,7 +53,7 @@ def open_exemplars(splits: Sequence[Split], near: Near | None = None) -> Databas
         cache_dir()
         / "exemplars"
         / "seen"
-        / hashlib.sha256(ascii([near, stamps]).encode()).hexdigest()
+        / hashlib.sha256(ascii([near, Settings(), stamps]).encode()).hexdigest()
     )
     stamped = all(not split.problems and all(s.stamp for s in split.samples) for split in splits)
     if stamped and note.is_file():

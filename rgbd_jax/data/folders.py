@@ -74,28 +74,56 @@ def open_photos(
     depth = depth if use_depth else None
     if _is_single(photos):
         groups = [Group(photos.stem, {"photo": [File.at(photos)]})]
-    elif depth is None or depth.resolve() == photos.resolve():
-        shelves = find_shelves(photos)
-        if top := [shelf for shelf in shelves if not shelf.folder.parts]:
-            for below in {photos / shelf.folder for shelf in shelves if shelf not in top}:
-                log.warning(f"Left out {below}: subfolders are not entered.")
-            shelves = top
-        if len(shelves) > 1:
-            folders = ", ".join(sorted({str(photos / shelf.folder) for shelf in shelves}))
-            raise InputError(
-                f"{photos} holds several sets or splits ({folders}). Give one of them."
-            )
-        groups, depth = shelves[0].groups if shelves else [], None
+    elif depth is not None and depth.resolve() != photos.resolve():
+        own = _own_groups(photos, depth_is_there=False)
+        groups = [group for group in own if "photo" in group.files]
     else:
-        groups = pair({"photo": sort_flat(pictures_in(photos), by_extension=False)["photo"]})
-    unused = ("mask",) if use_depth else ("mask", "depth")
+        groups = _own_groups(photos, depth_is_there=depth is not None)
+        depth = None
     if depth is not None:
         groups = _with_depth(groups, depth)
+    unused = ("mask",) if use_depth else ("mask", "depth")
     groups = [Group(g.name, {r: f for r, f in g.files.items() if r not in unused}) for g in groups]
     if not any("photo" in group.files for group in groups):
         raise InputError(f"{photos} holds no photos. Give a photo or a folder of photos.")
     shelf = Shelf(PurePosixPath(), None, [group for group in groups if group.files])
     return open_shelf(photos, shelf, untagged)
+
+
+def _own_groups(folder: Path, *, depth_is_there: bool) -> list[Group]:
+    """Returns the scenes of a folder that may hold depth and masks as well as photos."""
+    shelves = find_shelves(folder)
+    if top := [shelf for shelf in shelves if not shelf.folder.parts]:
+        for below in {folder / shelf.folder for shelf in shelves if shelf not in top}:
+            log.warning(f"Left out {below}: subfolders are not entered.")
+        shelves = top
+    if len(shelves) > 1:
+        names = ", ".join(sorted({str(folder / shelf.folder) for shelf in shelves}))
+        raise InputError(f"{folder} holds several sets or splits ({names}). Give one of them.")
+    groups = shelves[0].groups if shelves else []
+    files = list(files_of(groups))
+    if len({Path(file.name).parent for file in files}) != 1:
+        return groups
+    # In one folder, roles are read from names. They are believed only if most scenes agree.
+    partnered = [group for group in groups if len(group.files) > 1]
+    if 2 * len(partnered) <= len(groups):
+        return pair({"photo": files})
+    if depth_is_there and "depth" not in shelves[0].roles:
+        return [
+            Group(g.name, {"depth" if r == "mask" else r: f for r, f in g.files.items()})
+            for g in groups
+        ]
+    partners = [
+        f.name
+        for g in partnered
+        for role, found in g.files.items()
+        if role != "photo"
+        for f in found
+    ]
+    log.info(
+        f"Took {len(partners)} file(s) for depth or masks and not photos, such as {partners[0]}."
+    )
+    return groups
 
 
 def pictures_in(folder: Path) -> list[File]:

@@ -65,12 +65,21 @@ def scoring_splits(sources: Iterable[str], untagged: Untagged | None = None) -> 
 
 
 def choose_data(
-    data: Sequence[str], test: Sequence[str], untagged: Untagged | None = None
+    data: Sequence[str],
+    test: Sequence[str],
+    untagged: Untagged | None = None,
+    *,
+    depth_plus: bool = False,
 ) -> tuple[list[Split], list[Split], bool]:
     """Returns what to train on, what to score, and whether this is the demo.
 
     Without `data`, that is the paper's protocol if its training sets are built, or else the demo.
     """
+    for folder in filter(None, map(built.locate, [] if depth_plus else data)):
+        if built.read_metadata(folder)["builder"] == "depth_plus":
+            raise InputError(
+                f"{folder} has two kinds of depth. Add --depth-plus, or give its source set."
+            )
     ready = [] if data else [name for name in BENCHMARKS if name in built.names()]
     missing = [name for name in PAPER_TRAINING if name not in ready]
     if data:

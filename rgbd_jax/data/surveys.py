@@ -72,6 +72,11 @@ class Survey:
             and not split.samples[source.indices[0]].near
         ]
 
+    def overlap(self, signatures: Float32[np.ndarray, "n 1024"]) -> list[str]:
+        """Returns the names of the photos that have a copy among some signatures."""
+        copies = find_copies(np.array([facts.signature for facts in self.facts]), signatures)
+        return [self.split.samples[index].name for index in np.unique(copies[:, 0])]
+
     def copies_in(self, other: "Survey") -> list[tuple[Sample, Sample]]:
         """Returns each pair of a photo here and a copy of it in `other`, which may be itself."""
         mine, theirs = (np.array([facts.signature for facts in s.facts]) for s in (self, other))

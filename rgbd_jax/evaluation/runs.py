@@ -12,7 +12,6 @@ from rgbd_jax.errors import InputError
 from rgbd_jax.evaluation import degradations
 from rgbd_jax.evaluation.scoring import Comparison, Maps, score_methods
 from rgbd_jax.evaluation.sets import MaskSet, Scene
-from rgbd_jax.images.copies import find_copies
 from rgbd_jax.images.depth import normalise_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.predict.predictor import Predictor, load
@@ -97,5 +96,4 @@ def _overlap(weights: Path, survey: Survey) -> list[str] | None:
         trained = np.load(path, allow_pickle=False).astype(np.float32)
     except (ValueError, EOFError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it, or delete it.") from error
-    copies = find_copies(np.array([facts.signature for facts in survey.facts]), trained)
-    return [survey.split.samples[index].name for index in np.unique(copies[:, 0])]
+    return survey.overlap(trained)

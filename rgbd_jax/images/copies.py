@@ -1,4 +1,4 @@
-"""Finding photos that are copies of each other, also when resized or encoded again."""
+"""Finding photos that are copies of each other, also when resized, mirrored or encoded again."""
 
 import cv2
 import numpy as np
@@ -6,9 +6,12 @@ from jaxtyping import Float32, Int, UInt8
 
 from rgbd_jax.images.pixels import resize
 
-SIMILARITY = 0.95
+SIMILARITY = 0.85
 _SIDE = 32
 _BLOCK = 512
+_MIRROR = np.resize(
+    np.array([1, -1], np.float32), _SIDE**2
+)  # Mirroring negates the odd frequencies.
 
 
 def signature(rgb: UInt8[np.ndarray, "h w 3"]) -> Float32[np.ndarray, " 1024"]:
@@ -31,6 +34,7 @@ def find_copies(
     """Returns every (index in `first`, index in `second`) whose signatures are of one photo."""
     pairs = [np.empty((0, 2), int)]
     for start in range(0, len(first) if len(second) else 0, _BLOCK):
-        similar = first[start : start + _BLOCK] @ second.T >= SIMILARITY
+        block = first[start : start + _BLOCK]
+        similar = (block @ second.T >= SIMILARITY) | ((block * _MIRROR) @ second.T >= SIMILARITY)
         pairs.append(np.argwhere(similar) + np.array([start, 0]))
     return np.concatenate(pairs)

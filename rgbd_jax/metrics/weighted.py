@@ -39,6 +39,8 @@ class Weights:
 
         self._near = _around(mask, _FAR)
         distance = cv2.distanceTransform(1 - mask[self._near], cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        # Its last bits vary with where the array lies in memory; the squares are whole numbers.
+        distance = np.sqrt(np.rint(distance * distance))
         self._discount = np.exp(distance * np.float32(np.log(0.5) / 5)) * (distance > 0)
 
     def score(

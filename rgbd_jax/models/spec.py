@@ -21,6 +21,7 @@ class Spec:
         size: The side of the square that inputs are resized to.
         needs_polarity: Whether it was trained on near = high alone.
         depth_plus: Whether its depth is Depth+, estimated from the photo.
+        exemplars: The fingerprint of the database that Depth+ came from.
     """
 
     model: str
@@ -28,6 +29,7 @@ class Spec:
     size: int
     needs_polarity: bool
     depth_plus: bool = False
+    exemplars: str | None = None
 
     def preprocess(self, frame: Frame, near: Near | None) -> dict[str, Shaped[np.ndarray, "s s _"]]:
         """Returns `rgb` in 8 bits, and `depth` and `mask` in [0, 1] if the frame has them."""

@@ -16,6 +16,8 @@ from rgbd_jax.parallel import map_readable, progress
 
 log = logging.getLogger(__name__)
 
+_OURS = ".written-by-rgbd-jax"  # Lets a job resume in a folder that is named as inputs are.
+
 
 def check_outputs(split: Split, out: Path) -> None:
     """Raises InputError if maps in `out` could replace photos, depth maps or masks."""
@@ -25,7 +27,7 @@ def check_outputs(split: Split, out: Path) -> None:
     holds_inputs = any(folder.exists() and out.samefile(folder) for folder in folders)
     siblings = {folder_role(path.name) for path in out.resolve().parent.iterdir()} - {None}
     in_dataset = folder_role(out.resolve().name) and len(siblings) > 1 and any(out.iterdir())
-    if holds_inputs or in_dataset:
+    if holds_inputs or (in_dataset and not (out / _OURS).exists()):
         raise InputError(
             f"{out} holds input files, which maps could replace. Choose another --out."
         )
@@ -47,6 +49,8 @@ def write_maps(
             raise InputError(f"{sample.files[0]}: {error}") from None
 
     out.mkdir(parents=True, exist_ok=True)
+    if folder_role(out.resolve().name):
+        (out / _OURS).touch()
     problems = list(split.problems)
     pending = progress(split.samples, "Writing maps")
     log.info(f"Wrote {len(list(map_readable(write, pending, problems, workers)))} map(s) to {out}")

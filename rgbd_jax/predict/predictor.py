@@ -28,7 +28,9 @@ class Predictor:
     def __init__(self, spec: Spec, variables: Variables, folder: Path | None = None) -> None:
         """`folder` is where the weights were found; those on Depth+ keep their exemplars there."""
         self.spec = spec
-        self._depth_plus = _depth_estimator(Run(folder or Path())) if spec.depth_plus else None
+        self._depth_plus = (
+            _depth_estimator(spec, Run(folder or Path())) if spec.depth_plus else None
+        )
         net: Any = get_model(spec.model).net(**spec.options)
         self.variables = jax.device_put(variables)
         self._logits = jax.jit(
@@ -68,16 +70,16 @@ class Predictor:
             )
 
 
-def _depth_estimator(run: Run) -> Callable[[np.ndarray], np.ndarray]:
+def _depth_estimator(spec: Spec, run: Run) -> Callable[[np.ndarray], np.ndarray]:
     from rgbd_jax.transfer.cache import compute_maps
     from rgbd_jax.transfer.database import Database
 
-    if not run.exemplars.is_dir():
+    database = Database.open(run.exemplars) if run.exemplars.is_dir() else None
+    if database is None or database.fingerprint != spec.exemplars:
         raise InputError(
-            f"These weights run on Depth+, and {run.exemplars} is missing. Copy that folder from "
-            "the run along with the weights."
+            f"These weights run on Depth+, and {run.exemplars} is missing or is another run's. "
+            "Copy that folder from their own run."
         )
-    database = Database.open(run.exemplars)
     return lambda rgb: compute_maps(rgb, database).depth_plus
 
 

@@ -29,7 +29,7 @@ from rgbd_jax.storage import replacing, write_json
 from rgbd_jax.training.loop import Loop
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.training.settings import Settings
-from rgbd_jax.weights.files import write_weights
+from rgbd_jax.weights.files import read_weights, write_weights
 from rgbd_jax.weights.runs import Run
 
 if TYPE_CHECKING:  # Numba loads only for a run on Depth+.
@@ -69,14 +69,16 @@ def train(
     splits = with_distinct_names([*training, *testing])
     surveys = check(splits, near, roles=plan.roles, needs_polarity=plan.spec.needs_polarity)
     trained_on, tested_on = surveys[: len(training)], surveys[len(training) :]
-    database = _database(trained_on, exemplars) if settings.depth_plus else None
+    database = _database(trained_on, tested_on, exemplars) if settings.depth_plus else None
+    record["spec"]["exemplars"] = database and database.fingerprint
     record |= {"data": _describe(trained_on, database), "versions": _versions(), "finished": False}
 
     with _claimed(out):
-        if (stored := _check_same_run(run, record)) and stored["finished"] and run.weights.exists():
+        stored, has_weights = _check_same_run(run, record), _has_weights(run)
+        if stored and stored["finished"] and has_weights:
             log.info(f"{out} has already finished: nothing to do.")
             return
-        if not run.weights.exists():
+        if not has_weights:
             loop = Loop(plan, _samples(trained_on, database), run, checkpoint_every)
             done, state = loop.starting_point()
             if not stored:
@@ -94,13 +96,37 @@ def train(
         run.write({**(stored or record), "finished": True})
 
 
-def _database(surveys: Sequence[Survey], exemplars: Callable[[], "Database"] | None) -> "Database":
+def _has_weights(run: Run) -> bool:
+    """Tells whether the final weights are whole. If not, the last checkpoint makes them again."""
+    try:
+        return run.weights.exists() and bool(read_weights(run.weights))
+    except InputError:
+        log.warning(f"{run.weights} is damaged, and will be written again.")
+        return False
+
+
+def _database(
+    trained_on: Sequence[Survey],
+    tested_on: Sequence[Survey],
+    exemplars: Callable[[], "Database"] | None,
+) -> "Database":
     from rgbd_jax.data.exemplars import exemplars_of
 
-    if exemplars:
-        return exemplars()
-    refuse(problem for found in surveys for problem in found.lacks(("depth",), needs_polarity=True))
-    return exemplars_of(surveys)
+    if exemplars is None:
+        refuse(
+            problem
+            for found in trained_on
+            for problem in found.lacks(("depth",), needs_polarity=True)
+        )
+        return exemplars_of(trained_on)
+    database = exemplars()
+    refuse(  # A few copies across splits are usual, and are reported with the scores.
+        f"--database holds the test scenes of {found.split.name}, whose masks would leak. Give it "
+        "training scenes alone."
+        for found in tested_on
+        if 2 * len(found.overlap(database.tables["signature"])) > len(found.facts)
+    )
+    return database
 
 
 def _samples(surveys: Sequence[Survey], database: "Database | None") -> list[Sample]:

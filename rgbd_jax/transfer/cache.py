@@ -12,7 +12,7 @@ from jaxtyping import UInt8
 from rgbd_jax.images.pixels import resize, to_uint8
 from rgbd_jax.storage import cache_dir, replacing
 from rgbd_jax.transfer.database import Database
-from rgbd_jax.transfer.estimation import estimate
+from rgbd_jax.transfer.estimation import Estimate, estimate
 
 # Raise it whenever `estimate` gives other values; older entries are then not looked at.
 FORMAT_VERSION = 1
@@ -33,14 +33,22 @@ def working_photo(
     return np.ascontiguousarray(resize(rgb, (database.settings.size,) * 2))
 
 
-def compute_maps(rgb: UInt8[np.ndarray, "h w 3"], database: Database) -> Maps:
-    """Returns a photo's maps, and writes nothing."""
-    result = estimate(working_photo(rgb, database), database)
+def _quantise(result: Estimate) -> Maps:
     return Maps(*map(to_uint8, (result.depth_plus, result.depth_minus, result.saliency)))
 
 
-def cached_maps(rgb: UInt8[np.ndarray, "h w 3"], database: Database) -> Maps:
-    """Returns a photo's maps, computing them only if these pixels are new to this database."""
+def compute_maps(rgb: UInt8[np.ndarray, "h w 3"], database: Database) -> Maps:
+    """Returns a photo's maps, and writes nothing."""
+    return _quantise(estimate(working_photo(rgb, database), database))
+
+
+def cached_maps(
+    rgb: UInt8[np.ndarray, "h w 3"], database: Database, known: Estimate | None = None
+) -> Maps:
+    """Returns a photo's maps, computing them only if these pixels are new to this database.
+
+    `known` is the estimate of its `working_photo`, if the caller has it.
+    """
     photo = working_photo(rgb, database)
     folder = cache_dir() / "depth_plus" / f"{FORMAT_VERSION}-{database.key[:16]}"
     path = folder / f"{hashlib.sha256(photo.data).hexdigest()}.npz"
@@ -48,7 +56,7 @@ def cached_maps(rgb: UInt8[np.ndarray, "h w 3"], database: Database) -> Maps:
     with contextlib.suppress(*unusable), path.open("rb") as source:
         stored = np.load(source, allow_pickle=False)
         return Maps(*(stored[name] for name in Maps._fields))
-    maps = compute_maps(photo, database)
+    maps = _quantise(known or estimate(photo, database))
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez_compressed(file, **maps._asdict())
     return maps

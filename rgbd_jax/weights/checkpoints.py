@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
 from rgbd_jax.errors import InputError, RunError
+from rgbd_jax.weights.checksums import checksum
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +32,10 @@ class Checkpoints:
 
     def save(self, step: int, state: State) -> None:
         """Writes a checkpoint, and only then removes the oldest."""
+        sums = {name: np.array(checksum(part), np.uint32) for name, part in state.items()}
         try:
             checkpointer = ocp.Checkpointer(ocp.StandardCheckpointHandler())
-            checkpointer.save(self.folder / str(step), state, force=True)
+            checkpointer.save(self.folder / str(step), {**state, "crc32": sums}, force=True)
         except Exception as error:  # TensorStore reports a full disk as a ValueError.
             self.prune(KEPT)
             raise RunError(
@@ -61,18 +64,13 @@ class Checkpoints:
         `template` gives the shapes to read at a step. They are placed on this machine's first
         device, whatever wrote them.
         """
-        sharding = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
         steps = self.steps()
         for step in reversed(steps):
-            target = jax.tree.map(
-                lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding),
-                template(step),
-            )
-            checkpointer = ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
-            restore_args = ocp.checkpoint_utils.construct_restore_args(target)
-            args = ocp.args.PyTreeRestore(target, restore_args=restore_args, partial_restore=True)
+            shapes = template(step)
             try:
-                return step, checkpointer.restore(self.folder / str(step), args=args)
+                return step, _read(self.folder / str(step), shapes)
+            except (MemoryError, PermissionError):
+                raise
             except Exception as error:  # Each damaged part has its own error.
                 log.warning(f"{self.folder / str(step)} is damaged ({str(error)[:200]}).")
         if steps:
@@ -81,3 +79,18 @@ class Checkpoints:
                 "that folder to train from the start."
             )
         return None
+
+
+def _read(folder: Path, shapes: State) -> State:
+    sharding = jax.device_put(np.zeros(()), jax.local_devices()[0]).sharding
+    target = jax.tree.map(
+        lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding),
+        {**shapes, "crc32": dict.fromkeys(shapes, np.zeros((), np.uint32))},
+    )
+    restore_args = ocp.checkpoint_utils.construct_restore_args(target)
+    args = ocp.args.PyTreeRestore(target, restore_args=restore_args, partial_restore=True)
+    state = ocp.Checkpointer(ocp.PyTreeCheckpointHandler()).restore(folder, args=args)
+    for name, expected in state.pop("crc32").items():
+        if checksum(state[name]) != int(expected):
+            raise ValueError(f"the checksum of its {name} is wrong")
+    return state

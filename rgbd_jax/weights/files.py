@@ -13,6 +13,7 @@ from flax import traverse_util
 
 from rgbd_jax.errors import InputError
 from rgbd_jax.storage import check_version, replacing
+from rgbd_jax.weights.checksums import checksum
 
 FORMAT_VERSION = 1
 _HEADER_KEY = "rgbd_jax"
@@ -38,7 +39,10 @@ def open_tensors(path: Path) -> Iterator[Any]:
 def write_weights(path: Path, variables: Variables, description: Mapping[str, Any]) -> None:
     """Writes variables under keys such as `params/rgd/gca/merge/conv/kernel`."""
     flat = traverse_util.flatten_dict(variables, sep="/")
-    header = json.dumps({"format_version": FORMAT_VERSION, **description}, sort_keys=True)
+    header = json.dumps(
+        {"format_version": FORMAT_VERSION, "crc32": checksum(variables), **description},
+        sort_keys=True,
+    )
     tensors = {name: np.ascontiguousarray(value) for name, value in flat.items()}
     with replacing(path) as partial:
         partial.write_bytes(safetensors.numpy.save(tensors, {_HEADER_KEY: header}))
@@ -50,5 +54,8 @@ def read_weights(path: Path) -> tuple[Variables, dict[str, Any]]:
         description = json.loads((tensors.metadata() or {}).get(_HEADER_KEY, "{}"))
         check_version(description, FORMAT_VERSION, path)
         flat = {name: tensors.get_tensor(name) for name in tensors.keys()}  # noqa: SIM118
+    variables = traverse_util.unflatten_dict(flat, sep="/")
+    if description.pop("crc32", None) != checksum(variables):
+        raise InputError(f"{path} is damaged: its checksum is wrong. Replace it with a whole copy.")
     del description["format_version"]
-    return traverse_util.unflatten_dict(flat, sep="/"), description
+    return variables, description

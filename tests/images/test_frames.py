@@ -180,5 +180,10 @@ def test_copies_are_found_and_another_view_is_not(tmp_path):
     small = read_photo(
         save(tmp_path / "c.jpg", Image.fromarray(left).resize((250, 160)), quality=40)
     )
-    others = np.array([signature(photo) for photo in (right, small, skimage.data.astronaut())])
-    assert find_copies(signature(left)[None], others).tolist() == [[0, 1]]
+    others = np.array(
+        [
+            signature(photo)
+            for photo in (right, small, skimage.data.astronaut(), left[::5, ::-5].copy())
+        ]
+    )
+    assert find_copies(signature(left)[None], others).tolist() == [[0, 1], [0, 3]]

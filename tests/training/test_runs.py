@@ -15,6 +15,7 @@ import rgbd_jax
 from rgbd_jax.cli.main import main
 from rgbd_jax.training.loop import Loop
 from rgbd_jax.weights import read_weights
+from rgbd_jax.weights.checkpoints import Checkpoints
 from tests.support import ROOT, TINY, imported_by, save, scene, write_set
 
 # 7 steps of RGDNet, 7 of DGRNet and 2 of both.
@@ -194,3 +195,24 @@ def test_an_ablation_trains_and_tabulates_its_rows(dataset, tmp_path, cli):
     assert rows == ["| B (R)", "| B+GCA (D)"]
     spec = rgbd_jax.load(tmp_path / "b-gca-d").spec
     assert (spec.model, spec.options["gca"], spec.options["afe"]) == ("dgrnet", True, False)
+
+
+def test_damaged_weights_are_written_again_from_the_checkpoint(trained, dataset, tmp_path, cli):
+    weights = shutil.copytree(trained, tmp_path / "copy") / "weights.safetensors"
+    weights.write_bytes(b"cut")
+    assert cli("train", *FAST, "--data", dataset, "--out", weights.parent).status == 0
+    assert weights.read_bytes() == (trained / "weights.safetensors").read_bytes()
+
+
+def test_one_changed_bit_in_a_checkpoint_is_noticed(tmp_path):
+    checkpoints, state = (
+        Checkpoints(tmp_path),
+        {"variables": np.random.default_rng(0).random(10**5, np.float32)},
+    )
+    for step in (1, 2):
+        checkpoints.save(step, state)
+    largest = max((tmp_path / "2").rglob("*"), key=lambda path: path.stat().st_size)
+    data = bytearray(largest.read_bytes())
+    data[len(data) // 2] ^= 1
+    largest.write_bytes(data)
+    assert checkpoints.restore(lambda _: state)[0] == 1

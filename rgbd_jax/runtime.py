@@ -1,6 +1,7 @@
 """Settings of the whole process, which the commands apply and the library leaves to its caller."""
 
 import ctypes
+import os
 import platform
 
 from rgbd_jax.storage import cache_dir
@@ -16,6 +17,15 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_M_TRIM_THRESHOLD, -1), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def one_thread_per_call() -> None:
+    """Keeps OpenBLAS and OpenCV from starting threads, since we spread files over the cores.
+
+    It works only before NumPy is imported, and does not affect JAX.
+    """
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
 
 
 def cache_compilation() -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import cyclopts
 
 import rgbd_jax
+from rgbd_jax import runtime
 from rgbd_jax.cli.messages import run_reporting
 
 app = cyclopts.App(
@@ -20,4 +21,5 @@ for _name in ("train", "predict", "eval", "audit", "depth_plus", "ablate"):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
+    runtime.one_thread_per_call()
     return run_reporting(lambda: app(arguments, exit_on_error=False, print_error=False))

@@ -12,7 +12,7 @@ from rgbd_jax.images.formats import ARRAY_SUFFIXES
 _BY_EXTENSION: dict[str, Role] = {".bmp": "depth", ".png": "mask"}
 
 
-@dataclasses.dataclass(eq=False)
+@dataclasses.dataclass(eq=False, slots=True)
 class Group:
     """The files that share a stem. A role should have exactly one."""
 

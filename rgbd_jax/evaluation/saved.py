@@ -56,7 +56,7 @@ def score_saved(
 
 def _match(folder: Path, masks: MaskSet, problems: list[str], common: bool) -> dict[str, File]:
     """Returns the map of each scene that has one."""
-    stand_ins = [File(f"{scene.name}.png", bytes) for scene in masks.scenes]
+    stand_ins = [File(f"{scene.name}.png") for scene in masks.scenes]
     groups = pair({"mask": stand_ins, "map": pictures_in(folder)})
     wanted = [group for group in groups if "mask" in group.files]
     problems += [problem for group in wanted for problem in group.problems([])]

@@ -24,7 +24,7 @@ from rgbd_jax.images.frames import Frame, Untagged, read_frame, read_mask
 log = logging.getLogger(__name__)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Scene:
     """A mask and, if they are at hand, its photo and depth."""
 

@@ -14,37 +14,36 @@ MAX_FILE_BYTES = 2**31
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class File:
     """Bytes that can be read on demand from any thread, and a name for messages.
 
-    `stamp` changes whenever the bytes do: it is a checksum, or the file's place and dates.
+    Without `load`, the name is a path. `stamp` changes whenever the bytes do.
     """
 
     name: str
-    load: Callable[[], bytes] = dataclasses.field(compare=False, repr=False)
+    load: Callable[[], bytes] | None = dataclasses.field(default=None, compare=False, repr=False)
     size: int = dataclasses.field(default=0, compare=False)
-    stamp: tuple[int, ...] = dataclasses.field(default=(), compare=False)
+    stamp: int = dataclasses.field(default=0, compare=False)
 
     @classmethod
     def at(cls, path: "File | Path | str") -> "File":
         """Returns the file at `path`."""
         if isinstance(path, File):
             return path
-        path = Path(path)
         try:
-            state = path.stat()
+            state = os.stat(path)  # noqa: PTH116
         except OSError:  # Reading it will say why.
-            return cls(str(path), path.read_bytes)
-        stamp = (state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
-        return cls(str(path), path.read_bytes, state.st_size, stamp)
+            return cls(str(path))
+        stamp = hash((state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns))
+        return cls(str(path), None, state.st_size, stamp)
 
     def read(self) -> bytes:
         """Returns the contents, or raises InputError."""
         if self.size > MAX_FILE_BYTES:
             raise InputError(f"{self.name} is larger than the limit of 2 GiB a file. Shrink it.")
         try:
-            return self.load()
+            return self.load() if self.load else Path(self.name).read_bytes()
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(
@@ -122,5 +121,5 @@ def _members(path: Path) -> Iterator[tuple[PurePosixPath, File]]:
             load = functools.partial(archive.read, info)
             yield (
                 PurePosixPath(*name.parts),
-                File(f"{path}/{info.filename}", load, info.file_size, (info.CRC,)),
+                File(f"{path}/{info.filename}", load, info.file_size, info.CRC),
             )

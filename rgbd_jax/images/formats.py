@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 import cv2
+import imagecodecs
 import numpy as np
 from jaxtyping import Shaped, UInt8
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -73,10 +74,8 @@ def decode(file: File) -> Picture:
 def stored_orientation(file: File) -> int | None:
     """Returns the EXIF orientation in a file's header, or None if it has none or is damaged."""
     try:
-        with Image.open(io.BytesIO(file.read()), formats=_PILLOW_FORMATS) as image:
-            if image.format == "PNG" and "exif" not in image.info:  # Asking would decode it.
-                return None
-            return _tag(image.getexif().get(ExifTags.Base.Orientation))
+        with Image.open(io.BytesIO(data := file.read()), formats=_PILLOW_FORMATS) as image:
+            return _orientation(image, data)
     except (OSError, ValueError, Image.DecompressionBombError):
         return None
 
@@ -120,18 +119,24 @@ def _tag(value: object) -> int | None:
     return int(value) if isinstance(value, int) and 1 <= value <= 8 else None
 
 
+def _orientation(image: Image.Image, data: bytes) -> int | None:
+    if image.format == "PNG" and not image.info and b"eXIf" not in data:
+        return None  # Pillow would decode the whole picture to look for a tag after it.
+    return _tag(image.getexif().get(ExifTags.Base.Orientation))
+
+
 def _read_image(data: bytes) -> Picture:
     with Image.open(io.BytesIO(data), formats=_PILLOW_FORMATS) as image:
         _check_size(image.size)
-        tag = _tag(image.getexif().get(ExifTags.Base.Orientation))
+        tag = _orientation(image, data)
         encoding = f"{image.format} {image.mode}"
-        # Pillow cuts 16-bit colour to 8 bits, and rescales PPM to its full range.
-        if image.format == "PPM" or (image.format == "PNG" and data[24] == 16):
+        # Pillow cuts 16-bit colour to 8 bits and takes twice as long over grey. It rescales PPM.
+        if image.format == "PNG" and (data[24] == 16 or image.mode in ("1", "L")):
+            pixels = imagecodecs.png_decode(data)
+        elif image.format == "PPM":
             pixels = _read_opencv(data)
         elif image.mode in ("L", "LA", "RGB", "RGBA", "F") or image.mode.startswith("I"):
             pixels = np.asarray(image)
-        elif image.mode == "1":
-            pixels = np.asarray(image.convert("L"))
         else:
             pixels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
         turn = None if image.format == "TIFF" else tag  # Pillow turns a TIFF as it loads it.
@@ -157,13 +162,10 @@ def _read_tiff(data: bytes) -> Picture:
         if page.bitspersample <= 8:
             return _read_image(data)
         tag = _tag(page.tags.valueof("Orientation"))
-        # Pillow lacks 16-bit colour and float64, and tifffile alone lacks LZW. OpenCV has those,
-        # and turns the picture itself, but misreads planar files and float16.
-        if "S" in page.axes[0] or page.dtype == np.float16:
-            pixels = orient(np.moveaxis(page.asarray(), 0, -1 if "S" in page.axes[0] else 0), tag)
-        else:
-            pixels = _read_opencv(data)
-        return Picture(pixels, tag, f"TIFF {pixels.dtype}")
+        if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(data):
+            raise ValueError("it ends before its pixels do")  # tifffile would pad them.
+        pixels = np.moveaxis(page.asarray(), 0, -1 if page.axes[0] == "S" else 0)  # Planar or not.
+        return Picture(orient(pixels, tag), tag, f"TIFF {pixels.dtype}")
 
 
 def _read_npy(data: bytes) -> np.ndarray:

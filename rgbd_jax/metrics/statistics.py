@@ -33,11 +33,13 @@ def confidence_intervals(columns: Columns, seed: int = 0) -> dict[str, tuple[flo
 
     both = np.hstack([np.nan_to_num(table), ~np.isnan(table)])
     totals, sizes = np.split(_weighted_sums(both, RESAMPLES, multiplicities).T, 2)
-    return {
-        name: tuple(np.percentile(total[size > 0] / size[size > 0], (2.5, 97.5)).tolist())
-        for name, total, size in zip(columns, totals, sizes, strict=True)
-        if size.any()
-    }
+    intervals = {}
+    for name, total, size in zip(columns, totals, sizes, strict=True):
+        if size.any():
+            means = np.sort(total[size > 0] / size[size > 0])
+            tail = len(means) // 40
+            intervals[name] = float(means[tail]), float(means[-1 - tail])
+    return intervals
 
 
 def paired_test(first: Columns, second: Columns, seed: int = 0) -> dict[str, dict[str, float]]:

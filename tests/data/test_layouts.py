@@ -62,10 +62,8 @@ def test_names_as_users_have_them(tmp_path):
     st.sampled_from(["", "_depth", "-Depth"]),
 )
 def test_pairing_ignores_order(order, suffix):
-    photos = [File(f"{stem}.jpg", bytes) for stem in sorted(order)]
-    groups = pair(
-        {"photo": photos, "depth": [File(f"{stem}{suffix}.png", bytes) for stem in order]}
-    )
+    photos = [File(f"{stem}.jpg") for stem in sorted(order)]
+    groups = pair({"photo": photos, "depth": [File(f"{stem}{suffix}.png") for stem in order]})
     assert [(g.get("photo").name, g.get("depth").name) for g in groups] == [
         (f"{stem}.jpg", f"{stem}{suffix}.png") for stem in sorted(order)
     ]

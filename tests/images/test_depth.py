@@ -46,6 +46,7 @@ WRITERS = {
     "16-bit big-endian.tif": lambda path: tifffile.imwrite(path, MILLIMETRES, byteorder=">"),
     "float.tiff": lambda path: tifffile.imwrite(path, METRES),
     "double.tiff": lambda path: tifffile.imwrite(path, METRES.astype(float)),
+    "lzw.tiff": lambda path: tifffile.imwrite(path, METRES, compression="lzw", predictor=True),
     "half.tiff": lambda path: tifffile.imwrite(path, NARROW.astype(np.float16)),
     "float.pfm": pfm,
     "z.exr": exr({"Z": METRES}),

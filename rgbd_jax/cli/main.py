@@ -6,6 +6,7 @@ import cyclopts
 
 import rgbd_jax
 from rgbd_jax import runtime
+from rgbd_jax.cli import ablate, audit, depth_plus, eval, predict, train
 from rgbd_jax.cli.messages import run_reporting
 
 app = cyclopts.App(
@@ -15,8 +16,8 @@ app = cyclopts.App(
     default_parameter=cyclopts.Parameter(negative_iterable=(), consume_multiple=True),
     result_action="return_value",
 )
-for _name in ("train", "predict", "eval", "audit", "depth_plus", "ablate"):
-    app.command(f"rgbd_jax.cli.{_name}:command", name=_name.replace("_", "-"))
+for _module in (train, predict, eval, audit, depth_plus, ablate):
+    app.command(_module.command, name=_module.__name__.rpartition(".")[2].replace("_", "-"))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -157,6 +157,10 @@ def check(
 def _announce(found: Survey, near: Near | None) -> None:
     split = found.split
     log.info(f"  {split.name}: {len(split.samples)} scenes, {split.variant().description}")
+    known = {facts.sample.near for facts in found.facts}
+    if not near and len(known) == 1 and None not in known:
+        log.info(f"    near is {known.pop()}, as stored with the scenes")
+        return
     for source in found.polarities:
         used = split.samples[source.indices[0]].near
         if near and source.near not in (near, None):

@@ -29,11 +29,16 @@ def to_depth(pixels: Shaped[np.ndarray, "h w ..."]) -> Shaped[np.ndarray, "h w"]
 
 
 def find_holes(raw: Shaped[np.ndarray, "h w"]) -> Bool[np.ndarray, "h w"]:
-    """Marks the pixels without a reading: 0, NaN, infinity and 65535, unless `raw` is 8-bit."""
+    """Marks the pixels without a reading: 0, NaN and infinity, unless `raw` is 8-bit.
+
+    A few pixels at 65535 are a sensor's error code too. Many are the top of a stretched range.
+    """
     if raw.dtype == np.uint8:
         return np.zeros(raw.shape, bool)
     values = raw.astype(np.float32, copy=False)
-    return (values == 0) | (values == 65535) | ~np.isfinite(values)
+    holes, saturated = (values == 0) | ~np.isfinite(values), values == 65535
+    few = np.count_nonzero(saturated) <= max(CLIPPED_SHARE * raw.size, 1)
+    return holes | saturated if few else holes
 
 
 def normalise_depth(

@@ -84,7 +84,6 @@ def test_either_polarity_gives_the_same_depth():
     ("clean", "hole"),
     [
         (MILLIMETRES, 0),
-        (MILLIMETRES, 65535),
         *((METRES, hole) for hole in (0, np.nan, np.inf, -np.inf)),
     ],
 )
@@ -95,10 +94,17 @@ def test_holes_are_filled_from_the_nearest_reading(clean, hole):
     np.testing.assert_allclose(normalise_depth(raw, "dark"), expected, atol=1e-6)
 
 
-def test_one_outlier_does_not_set_the_range():
+def test_a_range_that_ends_at_65535_keeps_its_top():
+    raw = np.where(MILLIMETRES < 2000, 65535, 20000).astype(np.uint16)
+    np.testing.assert_array_equal(normalise_depth(raw, "bright"), MILLIMETRES < 2000)
+
+
+@pytest.mark.parametrize("outlier", [60000, 65535])
+def test_one_outlier_does_not_set_the_range(outlier):
     raw = MILLIMETRES.copy()
-    raw[5, 31] = 60000
-    np.testing.assert_allclose(normalise_depth(raw, "dark"), NEAR_HIGH, atol=1e-6)
+    raw[5, 31] = outlier
+    errors = np.abs(normalise_depth(raw, "dark") - NEAR_HIGH)
+    assert errors[5, 31] < 0.04 and np.count_nonzero(errors > 1e-6) <= 1
 
 
 @pytest.mark.parametrize("value", [np.uint8(7), np.uint16(0), np.uint16(900), np.float32("nan")])

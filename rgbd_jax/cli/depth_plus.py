@@ -36,7 +36,7 @@ def command(
     import numpy as np
 
     from rgbd_jax.data.exemplars import find_exemplars
-    from rgbd_jax.data.folders import open_photos
+    from rgbd_jax.data.photos import open_photos
     from rgbd_jax.data.samples import Sample
     from rgbd_jax.images.frames import Frame
     from rgbd_jax.images.pixels import resize, write_png

@@ -29,7 +29,7 @@ def command(
     """
     runtime.keep_freed_memory()
     runtime.cache_compilation()
-    from rgbd_jax.data.folders import open_photos
+    from rgbd_jax.data.photos import open_photos
     from rgbd_jax.predict.folders import check_outputs, write_maps
     from rgbd_jax.predict.predictor import load
 

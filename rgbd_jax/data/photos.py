@@ -1,0 +1,89 @@
+"""Opening photos that are to be predicted, which need no masks and no particular layout."""
+
+import logging
+from pathlib import Path, PurePosixPath
+
+from rgbd_jax.data.folders import find_shelves, open_shelf, pictures_in
+from rgbd_jax.data.layouts import Shelf, files_of
+from rgbd_jax.data.pairing import Group, pair, sort_flat, stem_of
+from rgbd_jax.data.samples import Split
+from rgbd_jax.errors import InputError
+from rgbd_jax.images.files import File
+from rgbd_jax.images.frames import Untagged
+
+log = logging.getLogger(__name__)
+
+
+def open_photos(
+    photos: Path, depth: Path | None, untagged: Untagged | None = None, *, use_depth: bool = True
+) -> Split:
+    """Opens what is to be predicted: a photo or a folder, with a depth file or folder.
+
+    Without `depth`, a folder's own depth is used: `depth/` beside `RGB/`, or `_depth` files.
+    """
+    depth = depth if use_depth else None
+    if _is_single(photos):
+        groups = [Group(photos.stem, {"photo": [File.at(photos)]})]
+    else:
+        groups = _own_groups(photos, depth)
+        depth = None if depth and depth.resolve() == photos.resolve() else depth
+    if depth is not None:
+        groups = _with_depth(groups, depth)
+    unused = ("mask",) if use_depth else ("mask", "depth")
+    groups = [Group(g.name, {r: f for r, f in g.files.items() if r not in unused}) for g in groups]
+    if not any("photo" in group.files for group in groups):
+        raise InputError(f"{photos} holds no photos. Give a photo or a folder of photos.")
+    shelf = Shelf(PurePosixPath(), None, [group for group in groups if group.files])
+    return open_shelf(photos, shelf, untagged)
+
+
+def _own_groups(folder: Path, depth: Path | None) -> list[Group]:
+    """Returns the scenes of a folder that may hold depth and masks as well as photos."""
+    shelves = find_shelves(folder)
+    if top := [shelf for shelf in shelves if not shelf.folder.parts]:
+        for below in {folder / shelf.folder for shelf in shelves if shelf not in top} - {depth}:
+            log.warning(f"Left out {below}: subfolders are not entered.")
+        shelves = top
+    if len(shelves) > 1:
+        names = ", ".join(sorted({str(folder / shelf.folder) for shelf in shelves}))
+        raise InputError(f"{folder} holds several sets or splits ({names}). Give one of them.")
+    groups = shelves[0].groups if shelves else []
+    files = list(files_of(groups))
+    if len({Path(file.name).parent for file in files}) != 1:
+        return groups
+    # In one folder, roles are read from names. They are believed only if most scenes agree.
+    partnered = [group for group in groups if len(group.files) > 1]
+    if 2 * len(partnered) <= len(groups):
+        return pair({"photo": files})
+    if depth and depth.resolve() == folder.resolve() and "depth" not in shelves[0].roles:
+        return [
+            Group(g.name, {"depth" if r == "mask" else r: f for r, f in g.files.items()})
+            for g in groups
+        ]
+    partners = sorted(
+        {file.name for file in files_of(partnered)}
+        - {f.name for g in partnered if (f := g.get("photo"))}
+    )
+    log.info(f"Took {len(partners)} file(s) as depth or masks, such as {partners[0]}.")
+    return groups
+
+
+def _is_single(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() != ".zip"
+
+
+def _with_depth(groups: list[Group], depth: Path) -> list[Group]:
+    photos = [file for group in groups for file in group.files.get("photo", [])]
+    if _is_single(depth):
+        if len(photos) != 1:
+            raise InputError(
+                f"{depth} is one file, for {len(photos)} photos. Give --depth a folder."
+            )
+        return [Group(stem_of(photos[0]), {"photo": photos, "depth": [File.at(depth)]})]
+    files = pictures_in(depth)
+    if set(files) & set(photos):  # Photos and depth share the folder.
+        files = sort_flat(files)["depth"]
+    groups = [group for group in pair({"photo": photos, "depth": files}) if "photo" in group.files]
+    if groups and not any("depth" in group.files for group in groups):
+        raise InputError(*(problem for group in groups for problem in group.problems(["depth"])))
+    return groups

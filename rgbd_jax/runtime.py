@@ -32,6 +32,6 @@ def cache_compilation() -> None:
     """Keeps JAX's compiled programs on disk, unless the user has chosen a place for them."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -14,6 +14,7 @@ from rgbd_jax.images.depth import Near, normalise_depth
 from rgbd_jax.images.pixels import resize
 
 AGREEMENT = 0.75  # The share of a source's votes that settles it.
+USUAL_AGREEMENT = 0.6  # A benchmark's usual split is one download, however noisy its depth.
 SMALLEST_SOURCE = 3  # Fewer files with one name pattern would amount to flipping single images.
 _SIDE = 64
 
@@ -26,12 +27,13 @@ class Polarity:
     indices: Sequence[int]
     bright: int
     dark: int
+    agreement: float
 
     @property
     def near(self) -> Near | None:
         """The outcome, or None if too few agree."""
         votes = self.bright + self.dark
-        if not votes or max(self.bright, self.dark) < AGREEMENT * votes:
+        if not votes or max(self.bright, self.dark) < self.agreement * votes:
             return None
         return "bright" if self.bright > self.dark else "dark"
 
@@ -56,16 +58,23 @@ def vote(raw: Shaped[np.ndarray, "_ _"], mask: Bool[np.ndarray, "_ _"]) -> int:
 
 
 def measure(
-    samples: Sequence[Sample], votes: Sequence[int], encodings: Sequence[str]
+    samples: Sequence[Sample],
+    votes: Sequence[int],
+    encodings: Sequence[str],
+    *,
+    usual: bool = False,
 ) -> list[Polarity]:
     """Returns the polarity of each folder or, where those disagree, of each kind of file in it.
 
-    A kind is a name pattern together with the encoding of the depth file.
+    A kind is a name pattern together with the encoding of the depth file. `usual` says that the
+    samples are a benchmark's usual split.
     """
 
     def tally(source: str, indices: list[int]) -> Polarity:
         cast = [votes[index] for index in indices]
-        return Polarity(source, indices, cast.count(1), cast.count(-1))
+        return Polarity(
+            source, indices, cast.count(1), cast.count(-1), USUAL_AGREEMENT if usual else AGREEMENT
+        )
 
     folders: dict[str, dict[str, list[int]]] = collections.defaultdict(dict)
     for index, sample in enumerate(samples):

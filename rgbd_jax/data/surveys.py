@@ -131,7 +131,8 @@ def survey(split: Split, near: Near | None = None) -> Survey:
     polarities = []
     if "depth" in split.roles:
         encodings = [item.encodings.get("depth", "") for item in facts]
-        polarities = polarity.measure(samples, [item.vote for item in facts], encodings)
+        votes = [item.vote for item in facts]
+        polarities = polarity.measure(samples, votes, encodings, usual=split.variant().usual)
     for source in polarities:
         for index in source.indices:
             sample = samples[index]

@@ -174,3 +174,10 @@ def test_a_renumbered_merge_is_told_apart_by_its_encodings(tmp_path):
         tmp_path, ["20", "21", "22"], ("RGB/{}.jpg", "depth/{}.jpg", "GT/{}.png"), near="bright"
     )
     assert nears(tmp_path) == ["dark"] * 12 + ["bright"] * 3
+
+
+@pytest.mark.parametrize(("folder", "expected"), [("SSD", "dark"), ("mine", None)])
+def test_a_usual_split_is_settled_by_a_noisier_vote(tmp_path, folder, expected):
+    write_set(tmp_path / folder, [f"{n}" for n in range(54)], near="dark")
+    write_set(tmp_path / folder, [f"{n}" for n in range(54, 80)], near="bright")
+    assert set(nears(tmp_path / folder)) == {expected}

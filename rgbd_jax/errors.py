@@ -1,6 +1,7 @@
 """The errors that reach users as one message, without a traceback."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 
 
 class InputError(ValueError):
@@ -23,3 +24,12 @@ def refuse(problems: Iterable[str]) -> None:
     """Raises one InputError that lists every problem, if there is any."""
     if listed := list(problems):
         raise InputError(*listed)
+
+
+@contextlib.contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Puts `subject` before the message of an InputError from code that had only an array."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject} {error}") from None

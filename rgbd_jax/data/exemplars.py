@@ -10,7 +10,7 @@ from rgbd_jax.data.names import split_of
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.sources import training_splits
 from rgbd_jax.data.surveys import Survey, check, fingerprint_all
-from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.images.depth import Near, normalise_depth
 from rgbd_jax.images.frames import Frame, Untagged
 from rgbd_jax.parallel import map_readable, progress
@@ -94,10 +94,8 @@ def with_depth_plus(samples: Sequence[Sample], database: Database) -> list[Sampl
     def replace(sample: Sample) -> Sample:
         def read() -> Frame:
             frame = sample.read()
-            try:
+            with about(f"{sample.files[0]}:"):
                 return dataclasses.replace(frame, depth=cached_maps(frame.rgb, database).depth_plus)
-            except InputError as error:
-                raise InputError(f"{sample.files[0]}: {error}") from None
 
         read()
         return dataclasses.replace(sample, read=read, near="bright")

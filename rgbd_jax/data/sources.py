@@ -80,7 +80,8 @@ def choose_data(
             raise InputError(
                 f"{folder} has two kinds of depth. Add --depth-plus, or give its source set."
             )
-    ready = [] if data else [name for name in BENCHMARKS if name in built.names()]
+    existing = [] if data else built.names()
+    ready = [name for name in BENCHMARKS if name in existing]
     missing = [name for name in PAPER_TRAINING if name not in ready]
     if data:
         training, testing = training_splits(data, untagged)

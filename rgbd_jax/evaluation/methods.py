@@ -8,6 +8,7 @@ from rgbd_jax.data.folders import pictures_in
 from rgbd_jax.data.names import is_picture, name_paths
 from rgbd_jax.errors import InputError
 from rgbd_jax.evaluation.sets import MaskSet
+from rgbd_jax.images.files import is_clutter
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def _children(folder: Path) -> list[Path]:
     return [
         path
         for path in paths
-        if not path.name.startswith((".", "__MACOSX"))
+        if not is_clutter(path.name)
         and (path.is_dir() or (path.suffix == ".zip" and path.with_suffix("") not in paths))
     ]
 

@@ -66,8 +66,8 @@ def _spoiled(predictor: Predictor, condition: str, scenes: Sequence[Scene]) -> M
     # Half the set away, because neighbours are often shots of one scene.
     partners = {id(scene): scenes[i - len(scenes) // 2] for i, scene in enumerate(scenes)}
 
-    def depth_of(scene: Scene) -> np.ndarray:
-        if (depth := _frame(scene).depth) is None:
+    def depth_of(scene: Scene, frame: Frame | None = None) -> np.ndarray:
+        if (depth := (frame or _frame(scene)).depth) is None:
             raise InputError(
                 "--degraded spoils depth, and this set has none. Leave the option out."
             )
@@ -80,7 +80,7 @@ def _spoiled(predictor: Predictor, condition: str, scenes: Sequence[Scene]) -> M
                 degradations.COLOUR[condition](frame.rgb, rng), frame.depth, scene.near
             )
         depth = degradations.DEPTH[condition](
-            depth_of(scene), lambda: depth_of(partners[id(scene)]), rng
+            depth_of(scene, frame), lambda: depth_of(partners[id(scene)]), rng
         )
         return predictor(frame.rgb, depth + 1, "bright")  # Off 0, which would be a hole.
 

@@ -67,7 +67,8 @@ def list_files(root: Path, *, recursive: bool = True) -> dict[PurePosixPath, Fil
     return dict(sorted(found, key=lambda entry: entry[0].parts))
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
+    """Tells whether a name is that of a hidden file, or of one that a system left behind."""
     return name.startswith(".") or name.lower() in _CLUTTER
 
 
@@ -77,7 +78,7 @@ def _walk(
     if (real := folder.resolve()) in above:  # A link back to a parent.
         return
     for entry in list(os.scandir(folder)):
-        if _is_clutter(entry.name):
+        if is_clutter(entry.name):
             continue
         path, relative = Path(entry), prefix / entry.name
         if entry.is_dir():
@@ -117,7 +118,7 @@ def _members(path: Path) -> Iterator[tuple[PurePosixPath, File]]:
         if not info.is_dir() and archive.getinfo(info.filename) is not info
     )
     for name, info in members:
-        if not info.is_dir() and not any(map(_is_clutter, name.parts)):
+        if not info.is_dir() and not any(map(is_clutter, name.parts)):
             load = functools.partial(archive.read, info)
             yield (
                 PurePosixPath(*name.parts),

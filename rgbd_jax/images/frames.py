@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Bool, Shaped, UInt8
 
-from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.images.depth import to_depth
 from rgbd_jax.images.files import File
 from rgbd_jax.images.formats import Picture, decode, orient, stored_orientation
@@ -39,10 +39,8 @@ def _read(convert: Callable[[np.ndarray], np.ndarray], source: Readable) -> Pict
     picture = decode(file)
     if convert is to_mask and picture.labels is not None and is_coloured(picture.pixels):
         return dataclasses.replace(picture, pixels=picture.labels > 0)
-    try:
+    with about(file.name):
         return dataclasses.replace(picture, pixels=convert(picture.pixels))
-    except InputError as error:
-        raise InputError(f"{file.name} {error}") from None
 
 
 def read_photo(source: Readable) -> UInt8[np.ndarray, "h w 3"]:
@@ -108,7 +106,7 @@ def _lean(shape: tuple[int, ...]) -> int:
     return int(np.sign(shape[1] - shape[0]))
 
 
-def is_turned(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
+def _is_turned(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
     """Tells whether one shape is landscape and the other portrait."""
     return _lean(shape) * _lean(other) < 0
 
@@ -117,7 +115,7 @@ def _align(part: Picture, photo: Picture, name: str, untagged: Untagged | None) 
     tag, pixels = photo.orientation or 1, part.pixels
     if tag != 1 and part.orientation is None:
         if tag >= 5 and _lean(pixels.shape) and _lean(photo.pixels.shape):
-            untagged = "stored" if is_turned(pixels.shape, photo.pixels.shape) else "upright"
+            untagged = "stored" if _is_turned(pixels.shape, photo.pixels.shape) else "upright"
         if untagged is None:
             raise InputError(
                 f"{name} has no EXIF orientation while its photo has {tag}, and their shapes do "
@@ -125,14 +123,15 @@ def _align(part: Picture, photo: Picture, name: str, untagged: Untagged | None) 
                 "stored pixels, or --untagged upright if it matches the photo as shown."
             )
         pixels = orient(pixels, tag) if untagged == "stored" else pixels
-    if is_turned(pixels.shape, photo.pixels.shape):
-        raise InputError(
-            f"{name} is {describe_size(pixels)} and its photo {describe_size(photo.pixels)}: it is "
-            "turned by 90 degrees. Rotate it to match the photo."
-        )
+    with about(name):
+        check_not_turned(pixels, photo.pixels)
     return dataclasses.replace(part, pixels=pixels)
 
 
-def describe_size(pixels: np.ndarray) -> str:
-    """Returns a size as people write it, width first."""
-    return f"{pixels.shape[1]}x{pixels.shape[0]}"
+def check_not_turned(part: Shaped[np.ndarray, "_ _"], photo: UInt8[np.ndarray, "h w 3"]) -> None:
+    """Raises InputError if one of a photo and its depth or mask is landscape and one portrait."""
+    if _is_turned(part.shape, photo.shape):
+        raise InputError(
+            f"is {part.shape[1]}x{part.shape[0]} and its photo {photo.shape[1]}x{photo.shape[0]}: "
+            "it is turned by 90 degrees. Rotate it to match the photo."
+        )

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float64, Shaped
 
-from rgbd_jax.errors import InputError
+from rgbd_jax.errors import about
 from rgbd_jax.images.masks import to_map
+from rgbd_jax.images.pixels import as_picture
 from rgbd_jax.metrics.structure import s_measure
 from rgbd_jax.metrics.thresholded import area_under_roc, binary_scores
 from rgbd_jax.metrics.truth import Truth
@@ -58,8 +59,9 @@ def measure(
         stretch: Whether to stretch the map to [0, 1] first, as the benchmarks do.
         weighted_f: Whether to include the weighted F-measure, which takes most of the time.
     """
-    truth = mask if isinstance(mask, Truth) else Truth(_picture(mask, "mask"))
-    levels = _levels(saliency)
+    truth = mask if isinstance(mask, Truth) else Truth(mask)
+    with about("The map"):
+        levels = np.ascontiguousarray(to_map(as_picture(saliency)))
     if resized := levels.shape != truth.mask.shape:
         levels = cv2.resize(levels, truth.mask.shape[::-1], interpolation=cv2.INTER_LINEAR)
     by_quadrant = truth.count(levels)
@@ -97,18 +99,3 @@ def _at_thresholds(
     )
     alarms, hits = counts[:, ::-1].cumsum(1)[:, 255 - first_marked]
     return binary_scores(hits, alarms, area, size)
-
-
-def _picture(array: Shaped[np.ndarray, "h w"], role: str) -> np.ndarray:
-    array = np.asarray(array)
-    if not array.size or array.ndim not in (2, 3) or np.atleast_3d(array).shape[2] > 4:
-        raise InputError(f"The {role} has shape {array.shape}. Give one picture, height by width.")
-    return array
-
-
-def _levels(saliency: Shaped[np.ndarray, "h w"]) -> np.ndarray:
-    saliency = _picture(saliency, "map")
-    try:
-        return np.ascontiguousarray(to_map(saliency))
-    except InputError as error:
-        raise InputError(f"The map {error}") from None

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float64, Shaped, UInt8
 
-from rgbd_jax.errors import InputError
+from rgbd_jax.errors import about
 from rgbd_jax.images.masks import to_mask
+from rgbd_jax.images.pixels import as_picture
 from rgbd_jax.metrics.weighted import Weights
 
 
@@ -15,10 +16,9 @@ class Truth:
     """A mask that is ready to score maps against."""
 
     def __init__(self, mask: Shaped[np.ndarray, "h w"]) -> None:
-        try:
+        with about("The mask"):
+            mask = as_picture(mask)
             foreground = mask if mask.dtype == bool and mask.ndim == 2 else to_mask(mask)
-        except InputError as error:
-            raise InputError(f"The mask {error}") from None
         self.mask: UInt8[np.ndarray, "h w"] = np.ascontiguousarray(foreground).view(np.uint8)
         if self.mask.max() > 1:  # Pillow's 1-bit pictures are booleans that hold 255.
             self.mask = np.minimum(self.mask, 1)

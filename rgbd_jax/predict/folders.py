@@ -9,7 +9,7 @@ from jaxtyping import Shaped
 
 from rgbd_jax.data.names import folder_role
 from rgbd_jax.data.samples import Sample, Split
-from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import write_png
 from rgbd_jax.parallel import map_readable, progress
@@ -43,10 +43,8 @@ def write_maps(
 
     def write(sample: Sample) -> None:
         frame = sample.read()
-        try:
+        with about(f"{sample.files[0]}:"):
             write_png(out / f"{sample.name}.png", compute(sample, frame))
-        except InputError as error:
-            raise InputError(f"{sample.files[0]}: {error}") from None
 
     out.mkdir(parents=True, exist_ok=True)
     if folder_role(out.resolve().name):

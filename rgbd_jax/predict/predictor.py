@@ -9,10 +9,10 @@ import jax
 import numpy as np
 from jaxtyping import Float32, Shaped, UInt8
 
-from rgbd_jax.errors import InputError
+from rgbd_jax.errors import InputError, about
 from rgbd_jax.images.depth import Near, to_depth
-from rgbd_jax.images.frames import Frame, describe_size, is_turned
-from rgbd_jax.images.pixels import resize, to_rgb
+from rgbd_jax.images.frames import Frame, check_not_turned
+from rgbd_jax.images.pixels import as_picture, resize, to_rgb
 from rgbd_jax.models.base import inputs, variable_shapes
 from rgbd_jax.models.registry import get_model
 from rgbd_jax.models.spec import Spec
@@ -84,23 +84,13 @@ def _depth_estimator(spec: Spec, run: Run) -> Callable[[np.ndarray], np.ndarray]
 
 
 def _frame(rgb: np.ndarray, depth: np.ndarray | None) -> Frame:
-    arrays = {}
-    for name, array, convert in (("rgb", rgb, to_rgb), ("depth", depth, to_depth)):
-        if array is None:
-            continue
-        array = np.asarray(array)
-        if not array.size or array.ndim not in (2, 3) or np.atleast_3d(array).shape[2] > 4:
-            raise InputError(f"{name} has shape {array.shape}. Give one picture, channels last.")
-        try:
-            arrays[name] = convert(array)
-        except InputError as error:
-            raise InputError(f"{name} {error}") from None
-    if "depth" in arrays and is_turned(arrays["rgb"].shape, arrays["depth"].shape):
-        raise InputError(
-            f"depth is {describe_size(arrays['depth'])} and rgb {describe_size(arrays['rgb'])}: it "
-            "is turned by 90 degrees. Rotate it to match the photo."
-        )
-    return Frame(arrays["rgb"], arrays.get("depth"))
+    with about("rgb"):
+        rgb = to_rgb(as_picture(rgb))
+    if depth is not None:
+        with about("depth"):
+            depth = to_depth(as_picture(depth))
+            check_not_turned(depth, rgb)
+    return Frame(rgb, depth)
 
 
 def load(weights: str | Path | None = None) -> Predictor:

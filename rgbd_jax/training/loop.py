@@ -20,8 +20,8 @@ from rgbd_jax.models.base import initial_variables, variable_shapes
 from rgbd_jax.report.sheets import tile
 from rgbd_jax.training.logs import Logs
 from rgbd_jax.training.plan import Plan, Span
-from rgbd_jax.training.step import State, is_finite, make_step, start_stage
-from rgbd_jax.weights.checkpoints import Checkpoints
+from rgbd_jax.training.step import is_finite, make_step, start_stage
+from rgbd_jax.weights.checkpoints import Checkpoints, State
 from rgbd_jax.weights.files import Variables
 from rgbd_jax.weights.runs import Run
 

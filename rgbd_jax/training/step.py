@@ -1,7 +1,6 @@
 """One update, as a pure function of the state and a batch."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +9,9 @@ from jaxtyping import Array, Bool
 
 from rgbd_jax.models.base import Batch, inputs
 from rgbd_jax.training.plan import Span
+from rgbd_jax.weights.checkpoints import State
 from rgbd_jax.weights.files import Variables
 
-# The whole model's `variables`, and the stage's `optimizer` state and `count` of steps done.
-State = dict[str, Any]
 Step = Callable[[State, Batch], tuple[State, dict[str, Array]]]
 
 

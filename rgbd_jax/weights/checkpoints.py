@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 KEPT = 2
 
+# The whole model's `variables`, and the stage's `optimizer` state and `count` of steps done.
 State = dict[str, Any]
 
 

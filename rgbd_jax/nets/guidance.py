@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from rgbd_jax.nets.layers import ConvBlock, SaliencyHead, SqueezeExcite, resize_like
+from rgbd_jax.nets.layers import ConvBlock, SaliencyHead, SqueezeExcite, recomputed, resize_like
 
 
 class GCA(nn.Module):
@@ -38,6 +38,7 @@ class AFE(nn.Module):
     """
 
     @nn.compact
+    @recomputed
     def __call__(
         self, x: Float[Array, "b h w c"], saliency: Float[Array, "b _ _ 1"], *, train: bool
     ) -> Float[Array, "b h w c"]:
@@ -53,6 +54,7 @@ class CFE(nn.Module):
     """
 
     @nn.compact
+    @recomputed
     def __call__(
         self, primary: Float[Array, "b h w c"], auxiliary: Float[Array, "b h w c"], *, train: bool
     ) -> tuple[Float[Array, "b h w c"], Float[Array, "b h w 1"]]:

@@ -7,8 +7,8 @@ import flax.linen as nn
 from jaxtyping import Array, Float
 
 from rgbd_jax.nets.guidance import AFE, CFE, GCA
-from rgbd_jax.nets.layers import Conv, ConvBlock, Prediction, SaliencyHead, resize_like
-from rgbd_jax.nets.vgg import CHANNELS, VGG16
+from rgbd_jax.nets.layers import Conv, ConvBlock, Prediction, SaliencyHead, recomputed, resize_like
+from rgbd_jax.nets.vgg import VGG16, scaled_channels
 
 LEVELS = (1, 2, 3, 4, 5)
 
@@ -19,6 +19,7 @@ class DecoderLevel(nn.Module):
     width: int
 
     @nn.compact
+    @recomputed
     def __call__(
         self,
         encoded: Float[Array, "b h w c"],
@@ -72,7 +73,7 @@ class GuidanceNet(GuidanceOptions):
         """Returns the enhanced primary features of level 1 as well as the maps."""
         chex.assert_shape(depth, (*rgb.shape[:-1], 1))
         leading, following = (depth, rgb) if self.depth_leads else (rgb, depth)
-        channels = tuple(count * self.width // CHANNELS[0] for count in CHANNELS)
+        channels = scaled_channels(self.width)
         maps = {}
 
         # Step 1: a coarse map from the leading modality (Eq. 1).

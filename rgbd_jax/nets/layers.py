@@ -4,14 +4,28 @@ Parameters are float32. Each layer computes in the precision of its input, so a 
 bfloat16 when its inputs are bfloat16.
 """
 
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
 import flax.linen as nn
 import flax.struct
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
+
+from rgbd_jax.nets import fast
+from rgbd_jax.nets.convolution import convolve
+from rgbd_jax.nets.normalisation import NormReLU
 
 # A normal distribution, as the paper asks, with the variance of PyTorch's default initialiser.
 NORMAL = nn.initializers.variance_scaling(1 / 3, "fan_in", "normal")
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+_LARGE = 2**22  # Values in a map.
+
+Call = TypeVar("Call", bound=Callable[..., Any])
 
 
 @flax.struct.dataclass
@@ -27,6 +41,22 @@ class Prediction:
     sides: dict[str, Float[Array, "b _ _ 1"]]
 
 
+def recomputed(call: Call) -> Call:
+    """Makes a module keep only its inputs for the gradient, on a CPU and where they are large.
+
+    That costs BPGNet an eighth of a step's time, and saves it more than half of its memory.
+    """
+
+    @functools.wraps(call)
+    def wrapper(module: nn.Module, x: Array, *others: Any, train: bool) -> Any:
+        run = functools.partial(call, train=train)
+        if train and x.size >= _LARGE and fast.enabled() and not module.is_initializing():
+            return nn.remat(lambda *arguments: run(*arguments))(module, x, *others)
+        return run(module, x, *others)
+
+    return cast(Call, wrapper)
+
+
 class Conv(nn.Module):
     """A stride-1 convolution with a bias that keeps height and width."""
 
@@ -34,20 +64,32 @@ class Conv(nn.Module):
     size: int = 3
     dilation: int = 1
     kernel_init: nn.initializers.Initializer = NORMAL
+    relu: bool = False
 
     @nn.compact
     def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w features"]:
         shape = (self.size, self.size, x.shape[-1], self.features)
-        kernel = self.param("kernel", self.kernel_init, shape).astype(x.dtype)
-        bias = self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
-        return bias + jax.lax.conv_general_dilated(
-            x,
-            kernel,
-            window_strides=(1, 1),
-            padding="SAME",
-            rhs_dilation=(self.dilation, self.dilation),
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        )
+        kernel = self.param("kernel", self.kernel_init, shape)
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return convolve(x, kernel, bias, dilation=self.dilation, relu=self.relu)
+
+
+class Dense(nn.Module):
+    """A dense layer that multiplies in its kernel's precision, and adds up in float32.
+
+    A large frozen layer runs twice as fast on some devices once its kernel is bfloat16.
+    """
+
+    features: int
+    kernel_init: nn.initializers.Initializer = NORMAL
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "*b c"]) -> Float[Array, "*b features"]:
+        kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        rows = x.reshape(-1, x.shape[-1]).astype(kernel.dtype)
+        product = jnp.dot(rows, kernel, preferred_element_type=jnp.float32) + bias
+        return product.astype(x.dtype).reshape(*x.shape[:-1], -1)
 
 
 class ConvBlock(nn.Module):
@@ -61,9 +103,10 @@ class ConvBlock(nn.Module):
     def __call__(
         self, x: Float[Array, "b h w c"], *, train: bool
     ) -> Float[Array, "b h w features"]:
-        x = Conv(self.features, self.size, self.dilation, name="conv")(x)
-        norm = nn.BatchNorm(not train, momentum=0.9, dtype=x.dtype, name="norm")
-        return nn.relu(norm(x))
+        # `for_inference` folds the norm into the convolution, and drops its variables.
+        folded = not self.is_initializing() and not self.has_variable("params", "norm")
+        x = Conv(self.features, self.size, self.dilation, relu=folded, name="conv")(x)
+        return x if folded else NormReLU(name="norm")(x, train=train)
 
 
 class SaliencyHead(nn.Module):
@@ -101,4 +144,48 @@ def resize_like(
     x: Float[Array, "b _ _ c"], like: Float[Array, "b h w _"]
 ) -> Float[Array, "b h w c"]:
     """Resizes bilinearly, as PyTorch does with `align_corners=False`."""
+    if like.shape[1:3] == (2 * x.shape[1], 2 * x.shape[2]) and x.shape[3] > 1:
+        return _double(_double(x, 2), 1)
     return jax.image.resize(x, (*like.shape[:3], x.shape[3]), "bilinear", antialias=False)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _double(x: Float[Array, "b h w c"], axis: int) -> Float[Array, "b _ _ c"]:
+    """Upsamples one axis by shifts, where `jax.image.resize` would transpose and multiply."""
+    cut = functools.partial(jax.lax.slice_in_dim, x, axis=axis)
+    before = jnp.concatenate([cut(0, 1), cut(0, -1)], axis)
+    after = jnp.concatenate([cut(1, None), cut(-1, None)], axis)
+    pairs = jnp.stack([0.75 * x + 0.25 * before, 0.75 * x + 0.25 * after], axis + 1)
+    return jax.lax.collapse(pairs, axis, axis + 2)
+
+
+def standardise(image: Float[Array, "b h w _"]) -> Float[Array, "b h w 3"]:
+    """Applies ImageNet's mean and deviation to three channels, or to three copies of one."""
+    if not jnp.issubdtype(image.dtype, jnp.floating):
+        raise ValueError(f"Expected floating-point images in [0, 1]; got {image.dtype}.")
+    return ((jnp.asarray(image) - IMAGENET_MEAN) / IMAGENET_DEVIATION).astype(image.dtype)
+
+
+def to_patches(x: Float[Array, "b h w c"], side: int) -> Float[Array, "b h/side w/side _"]:
+    """Moves each square of pixels into the channels, by row, then column, then channel."""
+    batch, height, width, channels = x.shape
+    squares = x.reshape(batch, height // side, side, width // side, side * channels)
+    return squares.swapaxes(2, 3).reshape(batch, height // side, width // side, -1)
+
+
+def from_patches(x: Float[Array, "b h w _"], side: int) -> Float[Array, "b h*side w*side c"]:
+    """Undoes `to_patches`."""
+    batch, height, width, _ = x.shape
+    squares = x.reshape(batch, height, width, side, -1).swapaxes(2, 3)
+    return squares.reshape(batch, height * side, width * side, -1)
+
+
+def max_pool(x: Float[Array, "b h w c"]) -> Float[Array, "b h/2 w/2 c"]:
+    """Takes the maximum of each 2x2 square."""
+    batch, height, width, channels = x.shape
+    return x.reshape(batch, height // 2, 2, width // 2, 2, channels).max((2, 4))
+
+
+def logit(saliency: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """Undoes the sigmoid, and stays finite at 0 and 1."""
+    return jax.scipy.special.logit(jnp.clip(saliency, 1e-6, 1 - 1e-6))

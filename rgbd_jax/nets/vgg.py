@@ -2,22 +2,20 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
-from rgbd_jax.nets.layers import Conv
+from rgbd_jax.nets.layers import Conv, max_pool, standardise
 
 CHANNELS = (64, 128, 256, 512, 512)
 CONVOLUTIONS = (2, 2, 3, 3, 3)
 STRIDE = 16
-IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class VGG16(nn.Module):
     """Returns the five blocks' features, at 1, 1/2, 1/4, 1/8 and 1/16 of the input's size.
 
-    The input is in [0, 1], with three channels or with one that is copied to three.
+    The input is in [0, 1], with three channels or with one that is copied to three. Any further
+    channels go in as they are.
     `rgbd_jax.weights.vgg16_params` gives ImageNet values for the parameters.
     """
 
@@ -25,7 +23,7 @@ class VGG16(nn.Module):
 
     def setup(self) -> None:
         self.conv = {
-            f"{level}_{index}": Conv(features, kernel_init=nn.initializers.he_normal())
+            f"{level}_{index}": Conv(features, kernel_init=nn.initializers.he_normal(), relu=True)
             for level, (features, count) in enumerate(
                 zip(self.channels, CONVOLUTIONS, strict=True), 1
             )
@@ -40,23 +38,21 @@ class VGG16(nn.Module):
 
     def block(self, level: int, x: Float[Array, "b _ _ _"]) -> Float[Array, "b _ _ _"]:
         """Runs block 1 on an image, or block 2 to 5 on the features of the block before it."""
-        x = _standardise(x) if level == 1 else _max_pool(x)
+        x = _standardise(x) if level == 1 else max_pool(x)
         for index in range(1, CONVOLUTIONS[level - 1] + 1):
-            x = nn.relu(self.conv[f"{level}_{index}"](x))
+            x = self.conv[f"{level}_{index}"](x)
         return x
 
 
-def _standardise(image: Float[Array, "b h w _"]) -> Float[Array, "b h w 3"]:
-    if image.ndim != 4 or image.shape[3] not in (1, 3) or any(n % STRIDE for n in image.shape[1:3]):
+def scaled_channels(width: int) -> tuple[int, ...]:
+    """Returns the channels of a VGG-16 whose first block has `width`."""
+    return tuple(count * width // CHANNELS[0] for count in CHANNELS)
+
+
+def _standardise(image: Float[Array, "b h w _"]) -> Float[Array, "b h w _"]:
+    if image.ndim != 4 or image.shape[3] == 2 or any(n % STRIDE for n in image.shape[1:3]):
         raise ValueError(
             f"Expected images of shape (batch, height, width, 1 or 3) with height and width "
             f"multiples of {STRIDE}; got {image.shape}."
         )
-    if not jnp.issubdtype(image.dtype, jnp.floating):
-        raise ValueError(f"Expected floating-point images in [0, 1]; got {image.dtype}.")
-    return ((jnp.asarray(image) - IMAGENET_MEAN) / IMAGENET_DEVIATION).astype(image.dtype)
-
-
-def _max_pool(x: Float[Array, "b h w c"]) -> Float[Array, "b h/2 w/2 c"]:
-    batch, height, width, channels = x.shape
-    return x.reshape(batch, height // 2, 2, width // 2, 2, channels).max((2, 4))
+    return jnp.concatenate([standardise(image[..., :3]), image[..., 3:]], -1)

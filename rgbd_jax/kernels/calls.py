@@ -1,0 +1,131 @@
+"""Running compiled code on all cores from within an XLA program, with no Python in between.
+
+XLA calls a handler with an `XLA_FFI_CallFrame`, as in jaxlib's `xla/ffi/api/c_api.h`. Only the
+leading fields of its stable ABI are read. A call's first operand is an int32 array whose first
+entry is the number of workers.
+"""
+
+import ctypes
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numba
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+
+from rgbd_jax.kernels.machine import Maps, compiled, fetch_add, read_int, read_word, write_int
+
+_ARGUMENTS, _RESULTS = 72, 112  # Offsets in a call frame of its two lists of buffers.
+_METADATA, _FLOAT32 = 1, 11  # XLA_FFI_Extension_Metadata and XLA_FFI_DataType_F32.
+_ABI_MINOR = 3
+_WORKER_SYMBOL = "rgbd_jax_worker"
+_NEXT_WORKER, _NEXT_ITEM, _DONE = 8, 16, 32  # Offsets in a job, which starts with its frame.
+
+ROUTINE = types.intp(types.intp)
+_create: Any = types.ExternalFunction("pthread_create", types.int32(*[types.intp] * 4))
+_join: Any = types.ExternalFunction("pthread_join", types.int32(types.intp, types.intp))
+_yield: Any = types.ExternalFunction("sched_yield", types.int32())
+
+
+@compiled
+def _buffer(job: int, which: int, index: int) -> Maps:
+    buffer = read_word(read_word(read_word(job) + which) + 8 * index)
+    sides = read_word(buffer + 40)
+    shape = (0, 0, 0, 0)
+    if read_word(buffer + 32) == 4:
+        shape = read_word(sides), read_word(sides + 8), read_word(sides + 16), read_word(sides + 24)
+    itemsize = 4 if read_int(buffer + 16) == _FLOAT32 else 2
+    return Maps(read_word(buffer + 24), shape[0], shape[1], shape[2], shape[3], itemsize)
+
+
+@compiled
+def operand(job: int, index: int) -> Maps:
+    """Returns an operand after the settings. Its sides are 0 unless it has four."""
+    return _buffer(job, _ARGUMENTS, index + 1)
+
+
+@compiled
+def result(job: int, index: int) -> Maps:
+    """Returns a result, which is yet to be written."""
+    return _buffer(job, _RESULTS, index)
+
+
+@compiled
+def setting(job: int, index: int) -> Any:
+    """Returns an entry of the first operand."""
+    return np.int64(read_int(_buffer(job, _ARGUMENTS, 0).address + 4 * index))
+
+
+@compiled
+def worker_number(job: int) -> int:
+    """Returns a number that no other worker on this job gets."""
+    return fetch_add(job + _NEXT_WORKER, 1)
+
+
+@compiled
+def items(job: int, phase: int, count: int) -> Iterator[int]:
+    """Yields this worker's part of `range(count)`, for phase 0 or 1, as fast as it takes them."""
+    while True:
+        item = fetch_add(job + _NEXT_ITEM + 8 * phase, 1)
+        if item >= count:
+            return
+        yield item
+
+
+@compiled
+def wait_for(job: int, mine: int, total: int) -> None:
+    """Reports `mine` items as done, and returns once `total` are."""
+    fetch_add(job + _DONE, mine)
+    while fetch_add(job + _DONE, 0) < total:
+        _yield()
+
+
+def _link_worker(context: Any) -> Any:
+    """The address is linked by name, since Numba caches no code that has one built in."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        kind = ir.FunctionType(cgutils.intp_t, [cgutils.intp_t])
+        function = cgutils.get_or_insert_function(builder.module, kind, _WORKER_SYMBOL)
+        return builder.ptrtoint(function, cgutils.intp_t)
+
+    return types.intp(), generate
+
+
+_worker_address: Any = numba.extending.intrinsic(_link_worker)
+_work: Any = types.ExternalFunction(_WORKER_SYMBOL, ROUTINE)
+
+
+def _handle(frame: int) -> int:
+    extension = read_word(frame + 8)
+    if extension and read_int(extension + 8) == _METADATA:
+        version = read_word(extension + 24) + 8
+        write_int(version + 16, 0)
+        write_int(version + 20, _ABI_MINOR)
+        return 0
+    counters = np.zeros(5, np.int64)
+    counters[0], job = frame, np.int64(counters.ctypes.data)
+    threads = np.zeros(setting(job, 0), np.int64)
+    for index in range(1, len(threads)):
+        if _create(np.int64(threads.ctypes.data) + 8 * index, 0, _worker_address(), job):
+            threads[index] = 0  # The others take its items.
+    _work(job)
+    for thread in threads:
+        if thread:
+            _join(thread, 0)
+    return counters[0] - frame  # No error. Reading `counters` keeps it allocated until here.
+
+
+def register(name: str, worker: Any) -> Any:
+    """Makes `jax.ffi.ffi_call(name, ...)` run `worker(job)` on each of some threads.
+
+    The caller must keep the compiled code that this returns.
+    """
+    routine = numba.cfunc(ROUTINE, cache=True, error_model="numpy")(worker)
+    binding.add_symbol(_WORKER_SYMBOL, routine.address)
+    handler: Any = numba.cfunc(ROUTINE, cache=True)(_handle)
+    pointer = ctypes.cast(handler.address, ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p))
+    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(pointer), platform="cpu")
+    return routine, handler

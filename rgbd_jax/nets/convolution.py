@@ -1,0 +1,86 @@
+"""The one convolution, which takes a fast path on a CPU."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.interpreters import ad
+from jaxtyping import Array, Float
+
+from rgbd_jax.nets import fast
+
+
+def convolve(
+    x: Float[Array, "b h w c"],
+    kernel: Float[Array, "k k c f"],
+    bias: Float[Array, " f"],
+    *,
+    dilation: int = 1,
+    relu: bool = False,
+) -> Float[Array, "b h w f"]:
+    """Convolves at stride 1, keeping the height, the width and the precision of `x`."""
+    if fast.enabled() and (len(kernel), dilation) == (3, 1) and fast.fits(x, kernel, bias):
+        return _convolve.bind(x, kernel, bias, relu=relu)
+    return _plain(x, kernel, bias, dilation=dilation, relu=relu)
+
+
+def _plain(x: Array, kernel: Array, bias: Array, *, dilation: int = 1, relu: bool = False) -> Array:
+    y = _product(x, kernel, dilation) + bias.astype(x.dtype)
+    return jax.nn.relu(y) if relu else y
+
+
+def _product(x: Array, kernel: Array, dilation: int) -> Array:
+    if len(kernel) == 1:  # On a CPU, this has a far quicker gradient than the convolution.
+        rows = jax.lax.collapse(x, 0, 3) @ kernel[0, 0].astype(x.dtype)
+        return rows.reshape(*x.shape[:3], kernel.shape[3])
+    return jax.lax.conv_general_dilated(
+        x,
+        kernel.astype(x.dtype),
+        window_strides=(1, 1),
+        padding="SAME",
+        rhs_dilation=(dilation, dilation),
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+    )
+
+
+def _plain_gradient(x: Array, cotangent: Array) -> Array:
+    kernel = jax.ShapeDtypeStruct((3, 3, x.shape[3], cotangent.shape[3]), jnp.float32)
+    return jax.linear_transpose(lambda k: _product(x, k, 1), kernel)(cotangent)[0]
+
+
+_convolve = fast.primitive("convolve", _plain)
+_kernel_gradient = fast.primitive("kernel_gradient", _plain_gradient)
+
+
+def _linear(x: Array, kernel: Array) -> Array:
+    return _convolve.bind(x, kernel, jnp.zeros(kernel.shape[3], jnp.float32), relu=False)
+
+
+def _backward(cotangent: Array, kernel: Array) -> Array:
+    return _linear(cotangent, jnp.flip(kernel, (0, 1)).swapaxes(2, 3))
+
+
+def _convolve_jvp(primals: Any, tangents: Any, *, relu: bool) -> tuple[Array, Array]:
+    (x, kernel, _), y = primals, _convolve.bind(*primals, relu=relu)
+    effects = (
+        lambda change: _linear(change, kernel),
+        lambda change: _linear(x, change),
+        lambda change: jnp.broadcast_to(change, y.shape).astype(y.dtype),
+    )
+    first, *rest = (
+        effect(change)
+        for effect, change in zip(effects, tangents, strict=True)
+        if not isinstance(change, ad.Zero)
+    )
+    return y, jnp.where(y > 0, sum(rest, first), 0) if relu else sum(rest, first)
+
+
+def _convolve_transpose(cotangent: Any, x: Any, kernel: Any, _: Any, *, relu: bool) -> list[Any]:
+    cotangent = ad.instantiate_zeros(cotangent)
+    if ad.is_undefined_primal(x):
+        return [_backward(cotangent, kernel), None, None]
+    return [None, _kernel_gradient.bind(x, cotangent), None]
+
+
+ad.primitive_jvps[_convolve] = _convolve_jvp
+ad.primitive_transposes[_convolve] = _convolve_transpose

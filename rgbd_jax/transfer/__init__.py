@@ -6,6 +6,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "building": ["Exemplar", "open_database"],
+        "contrast": ["describe_scene"],
         "database": ["Database"],
         "estimation": ["Estimate", "estimate"],
         "flow": ["FlowSettings", "sift_flow"],

@@ -1,16 +1,12 @@
 """Depth+, Depth- and cS in the form that is stored and trained on, and their cache on disk."""
 
-import contextlib
-import hashlib
-import zipfile
-import zlib
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import UInt8
 
+from rgbd_jax.caching import cached
 from rgbd_jax.images.pixels import resize, to_uint8
-from rgbd_jax.storage import cache_dir, replacing
 from rgbd_jax.transfer.database import Database
 from rgbd_jax.transfer.estimation import Estimate, estimate
 
@@ -50,13 +46,7 @@ def cached_maps(
     `known` is the estimate of its `working_photo`, if the caller has it.
     """
     photo = working_photo(rgb, database)
-    folder = cache_dir() / "depth_plus" / f"{FORMAT_VERSION}-{database.key[:16]}"
-    path = folder / f"{hashlib.sha256(photo.data).hexdigest()}.npz"
-    unusable = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error)
-    with contextlib.suppress(*unusable), path.open("rb") as source:
-        stored = np.load(source, allow_pickle=False)
-        return Maps(*(stored[name] for name in Maps._fields))
-    maps = _quantise(known or estimate(photo, database))
-    with replacing(path) as partial, partial.open("wb") as file:
-        np.savez_compressed(file, **maps._asdict())
-    return maps
+    folder = f"depth_plus/{FORMAT_VERSION}-{database.key[:16]}"
+    return Maps(
+        **cached(folder, photo, lambda: _quantise(known or estimate(photo, database))._asdict())
+    )

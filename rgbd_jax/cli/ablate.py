@@ -1,5 +1,6 @@
 """`rgbd-jax ablate`."""
 
+import dataclasses
 import logging
 from pathlib import Path
 
@@ -21,9 +22,10 @@ def command(
     near: NearOption = None,
     untagged: UntaggedOption = None,
 ) -> None:
-    """Train the rows of BPGNet's Table II one after another, and tabulate them.
+    """Train the rows of a paper's ablation one after another, and tabulate them.
 
-    The same command resumes, and skips the rows that have finished.
+    They are BPGNet's Table II, or with --model twophase the 2020 paper's Fig. 10 and Tables I and
+    II. The same command resumes, and skips the rows that have finished.
 
     Args:
         data: As for `train`.
@@ -32,13 +34,17 @@ def command(
         rows: Some rows only, such as b-r b-gca-r b-gca-afe-cfe-d bi-a bi-fpm.
     """
     runtime.keep_freed_memory()
+    from rgbd_jax.data.drawing import draw_split
     from rgbd_jax.data.sources import choose_data, with_distinct_names
     from rgbd_jax.data.surveys import check
 
     training, testing, demo = choose_data(
         data or [], test or [], untagged, depth_plus=settings.depth_plus
     )
-    planned = row_settings(settings.with_defaults(demo=demo), rows)
+    planned = row_settings(settings, rows)
+    if settings.sample:  # Once, so that all rows are scored on the same rest.
+        training, testing = draw_split([*training, *testing], settings.sample, settings.seed)
+        planned = {row: dataclasses.replace(each, sample=None) for row, each in planned.items()}
     if not testing:
         raise InputError("There is no test split to compare the rows on. Give one with --test.")
     runtime.cache_compilation()
@@ -46,7 +52,7 @@ def command(
     from rgbd_jax.report.bundle import write_report
     from rgbd_jax.report.records import Extras
     from rgbd_jax.report.tables import terminal_tables
-    from rgbd_jax.training.plan import Plan
+    from rgbd_jax.training.plan import Plan, with_defaults
     from rgbd_jax.training.runner import train
 
     plan = Plan.of(next(iter(planned.values())))  # The rows all need the same of their data.
@@ -59,7 +65,7 @@ def command(
     runs = {row: out / folder_name(row) for row in planned}
     for row, folder in runs.items():
         log.info(f"\nRow {row}")
-        train(planned[row], training, [], folder, near=near)
+        train(with_defaults(planned[row], demo=demo), training, [], folder, near=near)
     comparisons = score_runs(runs, surveys)
     extras = Extras(columns=("max_f", "max_e", "s_measure", "mae"))
     log.info(terminal_tables(comparisons, extras))

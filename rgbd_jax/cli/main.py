@@ -6,7 +6,7 @@ import cyclopts
 
 import rgbd_jax
 from rgbd_jax import runtime
-from rgbd_jax.cli import ablate, audit, depth_plus, eval, predict, train
+from rgbd_jax.cli import ablate, audit, depth_plus, eval, export, predict, train
 from rgbd_jax.cli.messages import run_reporting
 
 app = cyclopts.App(
@@ -16,7 +16,7 @@ app = cyclopts.App(
     default_parameter=cyclopts.Parameter(negative_iterable=(), consume_multiple=True),
     result_action="return_value",
 )
-for _module in (train, predict, eval, audit, depth_plus, ablate):
+for _module in (train, predict, eval, export, audit, depth_plus, ablate):
     app.command(_module.command, name=_module.__name__.rpartition(".")[2].replace("_", "-"))
 
 

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -18,6 +19,12 @@ UntaggedOption = Annotated[
     Parameter(
         help="For photos with an EXIF orientation whose depth or mask has none: whether those "
         "match the stored pixels or the upright photo."
+    ),
+]
+BackboneOption = Annotated[
+    Path | None,
+    Parameter(
+        help="For bpgnet-lite offline: a local copy of facebook/dinov2-small's model.safetensors."
     ),
 ]
 Flag = Annotated[bool, Parameter(negative=())]

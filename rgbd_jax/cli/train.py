@@ -18,6 +18,9 @@ def command(
     database: list[str] | None = None,
     near: NearOption = None,
     untagged: UntaggedOption = None,
+    coordinator: str | None = None,
+    hosts: int | None = None,
+    host: int | None = None,
 ) -> None:
     """Train a model, or resume its run.
 
@@ -30,10 +33,13 @@ def command(
         test: More sets to score at the end.
         out: The run's folder. Default: runs/MODEL, or runs/MODEL-demo.
         checkpoint_every: Steps between checkpoints. Default: every 3 minutes.
-        database: The exemplars for --depth-plus, given as for --data. Default: the training data.
+        database: The exemplars for Depth+, given as for --data. Default: the training data.
+        coordinator: To train on several hosts: the first one's ADDRESS:PORT.
+        hosts: Their number. Slurm and Open MPI supply it.
+        host: Which of them this is, from 0. Slurm and Open MPI supply it.
     """
-    if database and not settings.depth_plus:
-        raise InputError("--database is for --depth-plus. Add that, or leave it out.")
+    if coordinator is None and (hosts, host) != (None, None):
+        raise InputError("--hosts and --host need --coordinator. Add it, or leave them out.")
     runtime.keep_freed_memory()
     from rgbd_jax.data.sources import choose_data
 
@@ -41,10 +47,14 @@ def command(
         data or [], test or [], untagged, depth_plus=settings.depth_plus
     )
     runtime.cache_compilation()
+    from rgbd_jax.training.hosts import join
+    from rgbd_jax.training.plan import with_defaults
     from rgbd_jax.training.runner import train
 
+    if coordinator:
+        join(coordinator, hosts, host)
     out = out or Path("runs", settings.model + "-demo" * demo)
-    settings = settings.with_defaults(demo=demo)
+    settings = with_defaults(settings, demo=demo)
     exemplars = None
     if database:
         from rgbd_jax.data.exemplars import find_exemplars

@@ -1,22 +1,19 @@
 """Making Depth+'s exemplar database from training splits, and giving samples Depth+."""
 
-import dataclasses
 import hashlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from rgbd_jax.data.names import split_of
-from rgbd_jax.data.samples import Sample, Split
+from rgbd_jax.data.samples import Split
 from rgbd_jax.data.sources import training_splits
 from rgbd_jax.data.surveys import Survey, check, fingerprint_all
-from rgbd_jax.errors import InputError, about, refuse
+from rgbd_jax.errors import InputError
 from rgbd_jax.images.depth import Near, normalise_depth
-from rgbd_jax.images.frames import Frame, Untagged
-from rgbd_jax.parallel import map_readable, progress
+from rgbd_jax.images.frames import Untagged
 from rgbd_jax.storage import cache_dir, write_text
 from rgbd_jax.transfer.building import Exemplar, open_database
-from rgbd_jax.transfer.cache import cached_maps
 from rgbd_jax.transfer.database import MANIFEST, Database
 from rgbd_jax.transfer.settings import Settings
 
@@ -66,7 +63,7 @@ def open_exemplars(splits: Sequence[Split], near: Near | None = None) -> Databas
     return database
 
 
-def exemplars_of(surveys: Sequence[Survey]) -> Database:
+def exemplars_of(surveys: Sequence[Survey], settings: Settings | None = None) -> Database:
     """Returns the cached database of surveyed splits, which depends only on what they hold."""
     samples = [sample for survey in surveys for sample in survey.split.samples]
 
@@ -79,28 +76,12 @@ def exemplars_of(surveys: Sequence[Survey]) -> Database:
         )
 
     fingerprint = fingerprint_all(surveys)
+    if settings not in (None, Settings()):  # Beside the usual one, and not in its place.
+        fingerprint = hashlib.sha256(f"{fingerprint}{settings}".encode()).hexdigest()
     if not (_folder(fingerprint) / MANIFEST).exists():
         log.info(f"Building the database of {len(samples)} exemplars, once: {_folder(fingerprint)}")
-    return open_database(_folder(fingerprint), fingerprint, load, len(samples))
+    return open_database(_folder(fingerprint), fingerprint, load, len(samples), settings)
 
 
 def _folder(fingerprint: str) -> Path:
     return cache_dir() / "exemplars" / fingerprint[:16]
-
-
-def with_depth_plus(samples: Sequence[Sample], database: Database) -> list[Sample]:
-    """Returns the samples with Depth+ in place of their depth, computing what is not cached."""
-
-    def replace(sample: Sample) -> Sample:
-        def read() -> Frame:
-            frame = sample.read()
-            with about(f"{sample.files[0]}:"):
-                return dataclasses.replace(frame, depth=cached_maps(frame.rgb, database).depth_plus)
-
-        read()
-        return dataclasses.replace(sample, read=read, near="bright")
-
-    problems: list[str] = []
-    replaced = list(map_readable(replace, progress(samples, "Depth+"), problems))
-    refuse(problems)
-    return replaced

@@ -60,7 +60,7 @@ def core_of(name: str) -> str:
 
 def folder_role(name: str) -> Role | None:
     """Returns what a folder such as `RGB`, `GT` or `train_depth` holds."""
-    letters = core_of(name)
+    letters = re.sub("^dutst[re]", "", core_of(name))  # DUTS has `DUTS-TR-Image`.
     return next(
         (role for role, words in _FOLDER_PATTERNS.items() if words.fullmatch(letters)), None
     )

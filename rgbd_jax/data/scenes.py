@@ -26,23 +26,23 @@ def generate_scene(seed: int, kind: str = "plain", size: int = SIZE) -> Frame:
     rng = np.random.default_rng(seed)
     rows, columns = np.indices((size, size)) / size
     wall = rng.uniform(0.3, 0.6) + rng.uniform(-0.06, 0.06, 3)
-    rgb = wall + 0.12 * _noise(rng, size, 5, 3) + 0.08 * _noise(rng, size, 24, 1)
+    rgb = wall + 0.12 * noise(rng, size, 5, 3) + 0.08 * noise(rng, size, 24, 1)
     depth = 3500 - rng.uniform(300, 1200) * rows + rng.uniform(-400, 400) * columns
     for _ in range(6 if kind == "cluttered" else 2):  # Dull things that stay close to the wall.
-        clutter = _blob(rng, size, rng.uniform(0.05, 0.14), margin=0)
+        clutter = blob(rng, size, rng.uniform(0.05, 0.14), margin=0)
         rgb[clutter] += rng.uniform(-0.15, 0.15) + rng.uniform(-0.04, 0.04, 3)
         depth[clutter] -= rng.uniform(50, 300)
 
-    mask = _blob(rng, size, rng.uniform(0.14, 0.27), margin=0.28)
+    mask = blob(rng, size, rng.uniform(0.14, 0.27), margin=0.28)
     if kind != "colour-fails":
         paint = rng.permutation([rng.uniform(0.8, 1), rng.uniform(0, 0.2), rng.uniform(0, 1)])
-        rgb[mask] = (paint + 0.1 * _noise(rng, size, 12, 3))[mask]
+        rgb[mask] = (paint + 0.1 * noise(rng, size, 12, 3))[mask]
     if kind == "depth-fails":
-        depth += 600 * _noise(rng, size, 6, 1)[..., 0]
+        depth += 600 * noise(rng, size, 6, 1)[..., 0]
     else:
-        depth[mask] = (rng.uniform(900, 1500) + 100 * _noise(rng, size, 4, 1)[..., 0])[mask]
+        depth[mask] = (rng.uniform(900, 1500) + 100 * noise(rng, size, 4, 1)[..., 0])[mask]
     depth += rng.normal(0, 12, depth.shape)
-    depth[_noise(rng, size, 32, 1)[..., 0] > 0.85] = 0
+    depth[noise(rng, size, 32, 1)[..., 0] > 0.85] = 0
     rgb += rng.normal(0, 0.01, rgb.shape)
     return Frame(to_uint8(rgb.clip(0, 1)), depth.astype(np.uint16), mask)
 
@@ -61,15 +61,17 @@ def scene_splits() -> list[Split]:
     return splits
 
 
-def _noise(
+def noise(
     rng: np.random.Generator, size: int, cells: int, channels: int
 ) -> Float[np.ndarray, "s s c"]:
+    """Returns smooth noise in [-1, 1], with `cells` independent values a side."""
     return np.atleast_3d(resize(rng.uniform(-1, 1, (cells, cells, channels)), (size, size)))
 
 
-def _blob(
+def blob(
     rng: np.random.Generator, size: int, radius: float, margin: float
 ) -> Bool[np.ndarray, "s s"]:
+    """Returns a wavy disc whose centre is `margin` inside. Lengths are shares of a side."""
     angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
     waves = [rng.uniform(0, 0.4 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in (2, 3, 4, 5)]
     reach = radius * (1 + np.sum(waves, 0))

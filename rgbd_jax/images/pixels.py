@@ -69,12 +69,16 @@ def to_rgb(pixels: Shaped[np.ndarray, "h w ..."]) -> UInt8[np.ndarray, "h w 3"]:
 
 
 def encode_png(pixels: Shaped[np.ndarray, "h w ..."]) -> bytes:
-    """Encodes a grey or RGB picture as an 8-bit PNG."""
+    """Encodes a grey, RGB or RGBA picture as an 8-bit PNG."""
     pixels = to_uint8(pixels)
-    return cv2.imencode(".png", pixels if pixels.ndim == 2 else pixels[..., ::-1])[1].tobytes()
+    if pixels.ndim == 3 and pixels.shape[2] > 1:
+        pixels = cv2.cvtColor(
+            pixels, cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
+        )
+    return cv2.imencode(".png", pixels)[1].tobytes()
 
 
 def write_png(path: Path, pixels: Shaped[np.ndarray, "h w ..."]) -> None:
-    """Writes a grey or RGB picture as an 8-bit PNG, whole or not at all."""
+    """Writes a grey, RGB or RGBA picture as an 8-bit PNG, whole or not at all."""
     with replacing(path) as partial:
         partial.write_bytes(encode_png(pixels))

@@ -4,32 +4,26 @@ import functools
 from typing import Any
 
 import flax.linen as nn
-import jax
-import jax.numpy as jnp
-import optax
-from flax import traverse_util
+from jaxtyping import Array, Float
 
-from rgbd_jax.errors import InputError
-from rgbd_jax.models.base import Model, Recipe, Stage
+from rgbd_jax.data.augmenting import flips
+from rgbd_jax.models.base import Batch, KeyPath, Model, Recipe, Stage
+from rgbd_jax.models.optimisers import adamw, dropping, one_cycle, sgd
 from rgbd_jax.nets.bpgnet import BPGNet
 from rgbd_jax.nets.guidance_net import DGRNet, RGDNet
+from rgbd_jax.nets.layers import Prediction
 from rgbd_jax.nets.losses import supervised_loss
-from rgbd_jax.weights.backbones import vgg16_params
+from rgbd_jax.weights.backbones import VGG16_REPOSITORY, implant, vgg16_params
 from rgbd_jax.weights.files import Variables
 
-ENCODER_RATE = 0.05  # Of the rate of the new layers, in the recipe `fast`.
 
-
-def sgd(schedule: optax.Schedule) -> optax.GradientTransformation:
-    """The paper's optimiser. As in PyTorch, weight decay is added to the gradient."""
-    return optax.chain(optax.add_decayed_weights(5e-4), optax.sgd(schedule, momentum=0.9))
+def _loss(out: Prediction, batch: Batch) -> Float[Array, ""]:
+    return supervised_loss(out, batch["mask"])
 
 
 def _paper_stage(name: str, net: nn.Module, part: str | None, epochs: int, drop: int) -> Stage:
-    def schedule(rate: float, steps: int) -> optax.Schedule:
-        return optax.piecewise_constant_schedule(rate, {-(-steps * drop // epochs): 0.1})
-
-    return Stage(name, net, part, epochs, supervised_loss, schedule, sgd)
+    optimizer = functools.partial(sgd, decay=5e-4)
+    return Stage(name, net, part, epochs, _loss, dropping((drop, epochs)), optimizer)
 
 
 def paper_stages(net: Any) -> list[Stage]:
@@ -47,47 +41,30 @@ def paper_stages(net: Any) -> list[Stage]:
     ]
 
 
-def _one_cycle(rate: float, steps: int) -> optax.Schedule:
-    return optax.warmup_cosine_decay_schedule(rate / 25, rate, steps // 10, steps, rate / 1000)
-
-
-def _adamw(schedule: optax.Schedule) -> optax.GradientTransformation:
-    def encoders(params: Variables) -> Any:
-        return traverse_util.path_aware_map(lambda path, _: _encoder_key(path) is not None, params)
-
-    slower = optax.masked(optax.scale(ENCODER_RATE), encoders)
-    return optax.chain(optax.adamw(schedule, weight_decay=1e-2), slower)
-
-
 def fast_stages(net: nn.Module) -> list[Stage]:
     """Everything at once with AdamW, for one cycle of the rate."""
-    return [Stage("joint", net, None, 30, supervised_loss, _one_cycle, _adamw)]
+    optimizer = functools.partial(adamw, pretrained=_in_encoder)
+    return [Stage("joint", net, None, 30, _loss, one_cycle, optimizer)]
 
 
-def _encoder_key(path: tuple[Any, ...]) -> tuple[str, ...] | None:
-    """Returns a parameter's path within its VGG-16, or None if it is in none."""
-    return path[-2:] if len(path) > 2 and path[-3].endswith("_encoder") else None
+def _in_encoder(path: KeyPath) -> bool:
+    return len(path) > 2 and path[-3].endswith("_encoder")
 
 
-def load_encoders(variables: Variables, backbone: str) -> Variables:
-    """Gives each VGG-16 encoder its own copy of the backbone's weights."""
-    pretrained = traverse_util.flatten_dict(vgg16_params(backbone))
-
-    def replace(path: tuple[Any, ...], value: jax.Array) -> jax.Array:
-        if (key := _encoder_key(path)) is None:
-            return value
-        if pretrained[key].shape != value.shape:
-            raise InputError(
-                f"{backbone} does not fit: its {'/'.join(key)} is {pretrained[key].shape} and the "
-                f"net's {value.shape}. Leave --width at 64, or pass --backbone random."
-            )
-        return jnp.array(pretrained[key])
-
-    return {**variables, "params": traverse_util.path_aware_map(replace, variables["params"])}
+class _Guided(Model):
+    def load_backbone(self, variables: Variables, backbone: str) -> Variables:
+        """Gives each VGG-16 encoder its own copy of the backbone's weights."""
+        return implant(variables, vgg16_params(backbone), _in_encoder, backbone)
 
 
 _RECIPES = {
-    "paper": Recipe(paper_stages, rate=5e-4, flip_vertically=True, invert_depth=False),
-    "fast": Recipe(fast_stages, rate=1e-3, flip_vertically=False, invert_depth=True),
+    "paper": Recipe(
+        stages=paper_stages, rate=5e-4, augment=flips(vertically=True), needs_polarity=True
+    ),
+    "fast": Recipe(
+        stages=fast_stages, rate=1e-3, augment=flips(invert_depth=True), needs_polarity=False
+    ),
 }
-BPGNET, RGDNET, DGRNET = (Model(net, load_encoders, _RECIPES) for net in (BPGNet, RGDNet, DGRNet))
+BPGNET, RGDNET, DGRNET = (
+    _Guided(net, _RECIPES, VGG16_REPOSITORY) for net in (BPGNet, RGDNet, DGRNet)
+)

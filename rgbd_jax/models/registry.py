@@ -1,10 +1,17 @@
 """The models by name."""
 
 from rgbd_jax.errors import InputError
-from rgbd_jax.models import bpgnet
+from rgbd_jax.models import bpgnet, lite, twophase
 from rgbd_jax.models.base import Model
 
-MODELS = {"bpgnet": bpgnet.BPGNET, "rgdnet": bpgnet.RGDNET, "dgrnet": bpgnet.DGRNET}
+MODELS = {
+    "bpgnet": bpgnet.BPGNET,
+    "rgdnet": bpgnet.RGDNET,
+    "dgrnet": bpgnet.DGRNET,
+    "bpgnet-lite": lite.LITE,
+    "idsf": twophase.FIRST_PHASE,
+    "twophase": twophase.TWOPHASE,
+}
 
 
 def get_model(name: str) -> Model:

@@ -1,6 +1,7 @@
 """What is stored with weights, and the one preprocessing that training and prediction share."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ class Spec:
         needs_polarity: Whether it was trained on near = high alone.
         depth_plus: Whether its depth is Depth+, estimated from the photo.
         exemplars: The fingerprint of the database that Depth+ came from.
+        backbone, backbone_crc32: A frozen encoder that is not among the variables.
+        sources: The maps whose contrast IDSF fuses, in order.
     """
 
     model: str
@@ -30,13 +33,16 @@ class Spec:
     needs_polarity: bool
     depth_plus: bool = False
     exemplars: str | None = None
+    backbone: str | None = None
+    backbone_crc32: int | None = None
+    sources: Sequence[str] = ()
 
     def preprocess(self, frame: Frame, near: Near | None) -> dict[str, Shaped[np.ndarray, "s s _"]]:
-        """Returns `rgb` in 8 bits, and `depth` and `mask` in [0, 1] if the frame has them."""
+        """Returns `rgb`, and if the frame has them `mask` in 8 bits and `depth` in [0, 1]."""
         shape = (self.size, self.size)
         example = {"rgb": resize(frame.rgb, shape)}
         if frame.depth is not None:
             example["depth"] = resize(normalise_depth(frame.depth, near), shape)[..., None]
         if frame.mask is not None:
-            example["mask"] = resize(frame.mask.astype(np.float32), shape)[..., None]
+            example["mask"] = resize(frame.mask * np.uint8(255), shape)[..., None]
         return example

@@ -33,6 +33,13 @@ def check_outputs(split: Split, out: Path) -> None:
         )
 
 
+def make_folder(out: Path) -> None:
+    """Makes a folder for maps."""
+    out.mkdir(parents=True, exist_ok=True)
+    if folder_role(out.resolve().name):
+        (out / _OURS).touch()
+
+
 def write_maps(
     split: Split,
     out: Path,
@@ -46,9 +53,7 @@ def write_maps(
         with about(f"{sample.files[0]}:"):
             write_png(out / f"{sample.name}.png", compute(sample, frame))
 
-    out.mkdir(parents=True, exist_ok=True)
-    if folder_role(out.resolve().name):
-        (out / _OURS).touch()
+    make_folder(out)
     problems = list(split.problems)
     pending = progress(split.samples, "Writing maps")
     log.info(f"Wrote {len(list(map_readable(write, pending, problems, workers)))} map(s) to {out}")

@@ -1,23 +1,33 @@
 """Loading weights, and predicting with them."""
 
+import dataclasses
+import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 from jaxtyping import Float32, Shaped, UInt8
 
+from rgbd_jax.data.spool import Example
+from rgbd_jax.devices import activation_precision
 from rgbd_jax.errors import InputError, about
 from rgbd_jax.images.depth import Near, to_depth
+from rgbd_jax.images.edges import refine
 from rgbd_jax.images.frames import Frame, check_not_turned
 from rgbd_jax.images.pixels import as_picture, resize, to_rgb
-from rgbd_jax.models.base import inputs, variable_shapes
+from rgbd_jax.models.base import Batch
 from rgbd_jax.models.registry import get_model
 from rgbd_jax.models.spec import Spec
+from rgbd_jax.nets.inference import for_inference
+from rgbd_jax.predict.detection import Detection
 from rgbd_jax.weights.files import Variables, read_weights
-from rgbd_jax.weights.runs import Run
+from rgbd_jax.weights.runs import Run, weights_path
+
+if TYPE_CHECKING:
+    from rgbd_jax.transfer.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +37,11 @@ class Predictor:
 
     def __init__(self, spec: Spec, variables: Variables, folder: Path | None = None) -> None:
         """`folder` is where the weights were found; those on Depth+ keep their exemplars there."""
-        self.spec = spec
-        self._depth_plus = (
-            _depth_estimator(spec, Run(folder or Path())) if spec.depth_plus else None
-        )
-        net: Any = get_model(spec.model).net(**spec.options)
-        self.variables = jax.device_put(variables)
-        self._logits = jax.jit(
-            lambda variables, batch: net.apply(variables, *inputs(batch), train=False).logits
-        )
+        self.spec, self.model = spec, get_model(spec.model)
+        database = _exemplars(spec, Run(folder or Path())) if spec.exemplars else None
+        self._prepare = self.model.preparer(spec, database, training=False)
+        self.variables = jax.device_put(for_inference(self.model.complete(spec, variables)))
+        self._run = jax.jit(functools.partial(self.forward, precision=activation_precision()))
 
     def __call__(
         self,
@@ -51,27 +57,72 @@ class Predictor:
                 is 8-bit, 0, NaN and infinity are holes. Weights trained on Depth+ do not use it.
             near: `dark` if near things have low values, as from a depth camera; else `bright`.
         """
-        self.check(has_depth=depth is not None, near=near)
-        frame = _frame(rgb, None if self._depth_plus else depth)
-        if self._depth_plus:
-            frame, near = Frame(frame.rgb, self._depth_plus(frame.rgb)), "bright"
-        batch = {name: part[None] for name, part in self.spec.preprocess(frame, near).items()}
-        logits = resize(np.asarray(self._logits(self.variables, batch))[0, ..., 0], frame.rgb.shape)
-        return 0.5 + 0.5 * np.tanh(logits / 2)  # The sigmoid, in a form that cannot overflow.
+        return self.detect(rgb, depth, near).saliency
+
+    def detect(
+        self,
+        rgb: UInt8[np.ndarray, "h w 3"],
+        depth: Shaped[np.ndarray, "_ _"] | None = None,
+        near: Near | None = None,
+    ) -> Detection:
+        """Like a call, but also gives the mask, the cut-out, the overlay and the depth's rating."""
+        frame = _frame(rgb, depth if self.reads_depth else None)
+        return self.finish(frame, self.run([self.prepare(frame, near)])[0])
+
+    @property
+    def reads_depth(self) -> bool:
+        """Whether a depth map makes any difference to these weights."""
+        return not self.spec.depth_plus and "depth" in (self.spec.sources or ("depth",))
 
     def check(self, *, has_depth: bool, near: Near | None) -> None:
         """Raises InputError if these weights cannot run on such inputs."""
-        if not has_depth and not self.spec.depth_plus:
-            raise InputError(f"These {self.spec.model} weights need depth. Pass it with --depth.")
+        if not has_depth and self.reads_depth:
+            if self.model.needs_depth:
+                raise InputError(
+                    f"These {self.spec.model} weights need depth. Pass it with --depth."
+                )
+            if self.model.transfers:
+                _ = self._said_depth_plus
         if self.spec.needs_polarity and near is None:
             raise InputError(
                 "These weights need to know which way depth runs. Pass --near dark (near='dark') "
                 "if near things have low values, as from a depth camera, or else --near bright."
             )
 
+    @functools.cached_property
+    def _said_depth_plus(self) -> None:
+        log.warning(f"No depth was given: {self.spec.model} runs on Depth+ alone.")
 
-def _depth_estimator(spec: Spec, run: Run) -> Callable[[np.ndarray], np.ndarray]:
-    from rgbd_jax.transfer.cache import compute_maps
+    def prepare(self, frame: Frame, near: Near | None) -> Example:
+        """The first of `detect`'s three steps. Threads may take it, and the last, at once."""
+        self.check(has_depth=frame.depth is not None, near=near)
+        return self._prepare(Frame(frame.rgb, frame.depth), near)
+
+    def run(self, examples: Sequence[Example]) -> list[dict[str, np.ndarray]]:
+        """Runs the net on a batch. Each new length compiles anew."""
+        batch = {name: np.stack([example[name] for example in examples]) for name in examples[0]}
+        outputs = jax.device_get(self._run(self.variables, batch))
+        return [{name: part[row] for name, part in outputs.items()} for row in range(len(examples))]
+
+    def forward(self, variables: Variables, batch: Batch, precision: str) -> dict[str, jax.Array]:
+        """Returns the `logits`, and the `gate` if the net has one, as a pure function."""
+        inputs = self.model.inputs(batch, precision)
+        out: Any = self.model.net(**self.spec.options).apply(variables, *inputs, train=False)
+        names = [name for name in ("logits", "gate") if hasattr(out, name)]
+        return {name: getattr(out, name).astype(np.float32) for name in names}
+
+    def finish(self, frame: Frame, outputs: dict[str, np.ndarray]) -> Detection:
+        """Brings one example's outputs to the size of its photo."""
+        logits = outputs["logits"][..., 0]
+        logits = (
+            refine(logits, frame.rgb) if self.model.refines else resize(logits, frame.rgb.shape)
+        )
+        rated = "gate" in outputs and frame.depth is not None
+        saliency = 0.5 + 0.5 * np.tanh(logits / 2)  # The sigmoid, in a form that cannot overflow.
+        return Detection(frame.rgb, saliency, float(outputs["gate"]) if rated else None)
+
+
+def _exemplars(spec: Spec, run: Run) -> "Database":
     from rgbd_jax.transfer.database import Database
 
     database = Database.open(run.exemplars) if run.exemplars.is_dir() else None
@@ -80,7 +131,7 @@ def _depth_estimator(spec: Spec, run: Run) -> Callable[[np.ndarray], np.ndarray]
             f"These weights run on Depth+, and {run.exemplars} is missing or is another run's. "
             "Copy that folder from their own run."
         )
-    return lambda rgb: compute_maps(rgb, database).depth_plus
+    return database
 
 
 def _frame(rgb: np.ndarray, depth: np.ndarray | None) -> Frame:
@@ -93,32 +144,37 @@ def _frame(rgb: np.ndarray, depth: np.ndarray | None) -> Frame:
     return Frame(rgb, depth)
 
 
-def load(weights: str | Path | None = None) -> Predictor:
-    """Returns a predictor for a run's folder or a weights file.
+def load(weights: str | Path | None = None, *, backbone: str | Path | None = None) -> Predictor:
+    """Returns a predictor for a run's folder or a weights file, or for the shipped `bpgnet-lite`.
 
-    A run that has not finished gives its newest checkpoint.
+    A run that has not finished gives its newest checkpoint. `backbone` is a local copy of the
+    DINOv2 file that `bpgnet-lite` otherwise downloads once.
     """
-    if weights is None:
-        raise InputError(
-            "No weights ship with this release. Train some with `rgbd-jax train`, and pass the "
-            "run's folder as --weights."
-        )
-    path = Path(weights).expanduser()
-    if path.is_dir() and not Run(path).weights.exists():
-        return _load_unfinished(Run(path))
-    path = Run(path).weights if path.is_dir() else path
-    variables, description = read_weights(path)
-    return Predictor(Spec(**description), variables, path.parent)
+    spec, variables, folder = read_model(weights)
+    if backbone is not None:
+        if spec.backbone is None:
+            raise InputError(
+                f"These {spec.model} weights hold their backbone. Leave --backbone out."
+            )
+        spec = dataclasses.replace(spec, backbone=str(backbone))
+    return Predictor(spec, variables, folder)
 
 
-def _load_unfinished(run: Run) -> Predictor:
+def read_model(weights: str | Path | None) -> tuple[Spec, Variables, Path]:
+    """Returns the description and the variables that `load` uses, and their folder."""
+    path = weights_path(weights)
+    if weights is None or path.exists() or not Path(weights).expanduser().is_dir():
+        variables, description = read_weights(path)
+        return Spec(**description), variables, path.parent
+
     from rgbd_jax.weights.checkpoints import Checkpoints
 
+    run = Run(path.parent)
     if not run.record.exists():
         raise InputError(f"{run.folder} is not a run. Give the folder that training had as --out.")
     spec = Spec(**run.read()["spec"])
-    shapes = variable_shapes(get_model(spec.model).net(**spec.options))
+    shapes = get_model(spec.model).variable_shapes(spec)
     if not (found := Checkpoints(run.checkpoints).restore(lambda _: {"variables": shapes})):
         raise InputError(f"{run.folder} has no checkpoint yet. Let its training run for longer.")
     log.warning(f"{run.folder} has not finished: using its checkpoint of step {found[0]}.")
-    return Predictor(spec, found[1]["variables"], run.folder)
+    return spec, found[1]["variables"], run.folder

@@ -1,4 +1,4 @@
-"""The rows of the BPGNet paper's Table II."""
+"""The rows of the two papers' ablations."""
 
 import dataclasses
 import re
@@ -27,6 +27,17 @@ ROWS: dict[str, dict[str, Any]] = {
     },
     **{name: {"model": "bpgnet", "fusion": fusion} for name, fusion in _FUSIONS.items()},
 }
+# The 2020 paper's Fig. 10, then its Tables I and II.
+TWOPHASE_ROWS: dict[str, dict[str, Any]] = {
+    "IDSF: Depth minus": {"model": "idsf", "sources": ("depth-minus",)},
+    "IDSF: Depth plus": {"model": "idsf", "sources": ("depth-plus",)},
+    "IDSF: Depth": {"model": "idsf", "sources": ("depth",)},
+    "MNSSF: Depth": {"sources": ("depth",), "coarse_saliency": False},
+    "MNSSF: Depth, cS": {"sources": ("depth",)},
+    "MNSSF: all": {},
+    "Random retrieval": {"retrieval": "random"},
+    "cS for Depth plus": {"sources": ("depth", "cs")},
+}
 
 
 def folder_name(row: str) -> str:
@@ -35,17 +46,18 @@ def folder_name(row: str) -> str:
 
 
 def row_settings(settings: Settings, rows: Sequence[str] | None = None) -> dict[str, Settings]:
-    """Returns the settings of the rows with these folder names, or of all twelve."""
-    titles = {folder_name(row): row for row in ROWS}
-    chosen = [folder_name(row) for row in rows or ROWS]
+    """Returns the settings of the rows with these folder names, or of all the model's rows."""
+    table = TWOPHASE_ROWS if settings.model == "twophase" else ROWS
+    titles = {folder_name(row): row for row in table}
+    chosen = [folder_name(row) for row in rows or table]
     refuse(
         f"There is no row '{row}'. Choose from {', '.join(titles)}."
         for row in chosen
         if row not in titles
     )
     refuse(
-        f"Each row sets --{name} itself. Leave it out, and choose with --rows."
-        for name in ("model", "gca", "afe", "cfe", "fusion")
-        if getattr(settings, name) != getattr(Settings, name)
+        f"Each row sets --{name.replace('_', '-')} itself. Leave it out, and choose with --rows."
+        for name in sorted({name for changes in table.values() for name in changes})
+        if getattr(settings, name) not in (getattr(Settings, name), "twophase")
     )
-    return {titles[row]: dataclasses.replace(settings, **ROWS[titles[row]]) for row in chosen}
+    return {titles[row]: dataclasses.replace(settings, **table[titles[row]]) for row in chosen}

@@ -13,13 +13,16 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
-from rgbd_jax.data.pipeline import Batch, Example, batches
+from rgbd_jax.data.pipeline import Batch, batches
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.errors import RunError
-from rgbd_jax.models.base import initial_variables, variable_shapes
+from rgbd_jax.models.base import Prepare
 from rgbd_jax.report.sheets import tile
+from rgbd_jax.training import hosts
+from rgbd_jax.training.hosts import Devices
 from rgbd_jax.training.logs import Logs
 from rgbd_jax.training.plan import Plan, Span
+from rgbd_jax.training.start import first_variables, prepare_sample
 from rgbd_jax.training.step import is_finite, make_step, start_stage
 from rgbd_jax.weights.checkpoints import Checkpoints, State
 from rgbd_jax.weights.files import Variables
@@ -41,7 +44,9 @@ class Loop:
 
     plan: Plan
     samples: Sequence[Sample]
+    prepare: Prepare
     run: Run
+    devices: Devices
     checkpoint_every: int | None = None
 
     def __post_init__(self) -> None:
@@ -49,53 +54,57 @@ class Loop:
         self.checkpoints = Checkpoints(self.run.checkpoints)
 
     def starting_point(self) -> tuple[int, State]:
-        """Returns the steps already done and the state after them."""
-        shapes = functools.cache(lambda: variable_shapes(self.plan.net))
-
-        def template(step: int) -> State:
-            span = next(span for span in self.spans if step <= span.stop)
-            return jax.eval_shape(functools.partial(start_stage, span), shapes())
-
-        if found := self.checkpoints.restore(template):
+        """Returns the steps that the run's folder has behind it, and the state after them."""
+        if found := self.checkpoints.restore(self._template):
             for damaged in [step for step in self.checkpoints.steps() if step > found[0]]:
                 self.checkpoints.discard(damaged)
             return found
-        settings = self.plan.settings
-        variables = initial_variables(self.plan.net, settings.seed)
-        if settings.backbone != "random":
-            variables = self.plan.model.load_backbone(variables, settings.backbone)
-        return 0, {"variables": variables}
+        return 0, {"variables": first_variables(self.plan)}
 
-    def train(self, done: int, state: State) -> Variables:
+    def _template(self, step: int) -> State:
+        """Returns the shapes of the state after a step."""
+        shapes = self.plan.model.variable_shapes(self.plan.spec)
+        span = next(span for span in self.spans if step <= span.stop)
+        state = jax.eval_shape(functools.partial(start_stage, span), shapes)
+        return state if step else {"variables": shapes}
+
+    def follow(self) -> None:
+        """Trains beside the leading host, from the state that it sends."""
+        done = int(hosts.from_leader(np.int32(0)))
+        blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self._template(done))
+        self._train(done, hosts.from_leader(blank), None)
+
+    def lead(self, done: int, state: State) -> Variables:
         """Runs the remaining steps, using up `state`, and returns the final variables."""
-        settings, recipe = self.plan.settings, self.plan.recipe
+        hosts.from_leader(np.int32(done))
+        with Logs.open(self.run.folder, done, self.spans[-1].stop) as logs:
+            variables = self._train(done, hosts.from_leader(state), logs)
+        self.checkpoints.prune(1)
+        return variables
+
+    def _train(self, done: int, state: State, logs: Logs | None) -> Variables:
         stream = batches(
             self.samples,
-            self._prepare,
-            size=settings.batch,
-            seed=settings.seed,
+            functools.partial(prepare_sample, self.prepare),
+            self.plan.recipe.augment,
+            size=self.plan.batch,
+            seed=self.plan.settings.seed,
             start=done,
-            flip_vertically=recipe.flip_vertically,
-            invert_depth=recipe.invert_depth,
+            part=self.devices.rows,
         )
-        with (
-            Logs.open(self.run.folder, done, self.spans[-1].stop) as logs,
-            _stop_requests() as stop,
-        ):
+        with _stop_requests() as stop:
             for span in self.spans:
                 if done == span.start:
                     state.pop("optimizer", None)
-                    state = jax.device_put(
-                        start_stage(span, state["variables"]), jax.local_devices()[0]
-                    )
+                    state.update(start_stage(span, state["variables"]))
                 if done < span.stop:
-                    state = self._run_stage(span, done, state, stream, logs, stop)
+                    # In place, so that our callers keep no second copy alive.
+                    state.update(self.devices.replicate(state))
+                    state.update(
+                        hosts.local_copy(self._run_stage(span, done, state, stream, logs, stop))
+                    )
                     done = span.stop
-        self.checkpoints.prune(1)
         return state["variables"]
-
-    def _prepare(self, sample: Sample) -> Example:
-        return self.plan.spec.preprocess(sample.read(), sample.near)
 
     def _run_stage(
         self,
@@ -103,35 +112,37 @@ class Loop:
         done: int,
         state: State,
         stream: Iterator[Batch],
-        logs: Logs,
+        logs: Logs | None,
         stop: threading.Event,
     ) -> State:
-        update = make_step(span, self.plan.settings.precision)
+        update = make_step(span, self.plan.precision, self.devices)
         picture_every = math.ceil((span.stop - span.start) / PICTURES_PER_STAGE)
         saved_at, upcoming = time.monotonic(), next(stream)
         for step in range(done + 1, span.stop + 1):
             batch = upcoming
-            state, results = update(state, batch)
+            state, results = update(state, self.devices.share(batch))
             if step < span.stop:
                 upcoming = next(stream)  # While the device works.
             saliency = results.pop("saliency")
             values = {name: float(value) for name, value in jax.device_get(results).items()}
             if not math.isfinite(values["loss"]):
                 raise self._diverged("The loss is", step, batch)
-            logs.step(step, span.stage.name, values)
-            if (span.stop - step) % picture_every == 0:
-                columns = (batch["rgb"], batch["depth"], batch["mask"], np.asarray(saliency))
+            if logs:
+                logs.step(step, span.stage.name, values)
+            if logs and (span.stop - step) % picture_every == 0:
+                maps = np.asarray(saliency)[self.devices.rows]
+                columns = (batch["rgb"], batch["depth"], batch["mask"], maps)
                 logs.picture(step, tile(list(zip(*columns, strict=True))[:8], (128, 128)))
 
             if self.checkpoint_every:
                 due = step % self.checkpoint_every == 0
             else:
                 due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
-            stopping = stop.is_set()
-            if due or stopping or step == span.stop:
-                if not is_finite(state):
+            stopping = hosts.on_any(stop.is_set())
+            if logs and (due or stopping or step == span.stop):
+                if not is_finite(hosts.local_copy(state)):
                     raise self._diverged("The weights are", step, batch)
-                self.checkpoints.save(step, state)
+                self.checkpoints.save(step, hosts.local_copy(state))
                 saved_at = time.monotonic()
             if stopping:
                 raise KeyboardInterrupt(f"Saved step {step}. The same command resumes from it.")

@@ -3,18 +3,41 @@
 import dataclasses
 import itertools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import optax
 
 from rgbd_jax.data.names import Role
-from rgbd_jax.errors import InputError
-from rgbd_jax.models.base import Model, Recipe, Stage
+from rgbd_jax.devices import activation_precision
+from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.models.base import Batch, Model, Recipe, Stage
 from rgbd_jax.models.registry import get_model
 from rgbd_jax.models.spec import Spec
 from rgbd_jax.training.settings import Settings
 
-_NET_OPTIONS = ("gca", "afe", "cfe", "fusion", "width")
+_NET_OPTIONS = ("gca", "afe", "cfe", "fusion", "width", "coarse_saliency", "windows")
+
+
+def with_defaults(settings: Settings, *, demo: bool) -> Settings:
+    """Fills in what depends on the model, and on whether there is real data."""
+    model = get_model(settings.model)
+    name: Any = settings.recipe or ("fast" if demo else next(iter(model.recipes)))
+    if name not in model.recipes:
+        raise InputError(
+            f"{settings.model} has no recipe '{name}'. Choose from {', '.join(model.recipes)}."
+        )
+    size, steps = model.demo if demo and not model.recipes[name].init else (model.size, None)
+    return dataclasses.replace(
+        settings,
+        recipe=name,
+        size=settings.size or size,
+        batch=settings.batch or model.recipes[name].batch,
+        steps=settings.steps or steps,
+        backbone=settings.backbone or model.backbone,
+        init=settings.init or model.recipes[name].init,
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +49,7 @@ class Span:
     stop: int
     schedule: optax.Schedule
     optimizer: optax.GradientTransformation
+    inputs: Callable[[Batch, Any], tuple[Any, ...]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,31 +65,63 @@ class Plan:
     @classmethod
     def of(cls, settings: Settings) -> "Plan":
         """Looks up the model and the recipe. What is not set is as for real data."""
-        settings = settings.with_defaults(demo=False)
+        settings, model = with_defaults(settings, demo=False), get_model(settings.model)
         assert settings.recipe and settings.size
-        model = get_model(settings.model)
         recipe = model.recipes[settings.recipe]
         known = {field.name for field in dataclasses.fields(model.net)}
-        for name in set(_NET_OPTIONS) - known:
-            if getattr(settings, name) != getattr(Settings, name):
-                raise InputError(f"--{name} does not apply to {settings.model}. Leave it out.")
+        unused = set(_NET_OPTIONS) - known
+        unused |= {"depth_plus"} if model.transfers else {"sources"}
+        unused |= set() if model.transfers or settings.depth_plus else {"retrieval"}
+        refuse(
+            f"--{name.replace('_', '-')} does not apply to {settings.model}. Leave it out."
+            for name in sorted(unused)
+            if getattr(settings, name) != getattr(Settings, name)
+        )
+        if settings.size % model.stride:
+            raise InputError(
+                f"--size must be a multiple of {model.stride}, the encoder's stride; got "
+                f"{settings.size}."
+            )
         options = {name: getattr(settings, name) for name in _NET_OPTIONS if name in known}
-        needs_polarity = not recipe.invert_depth and not settings.depth_plus
-        if settings.depth_plus:  # Its polarity is always known.
-            recipe = dataclasses.replace(recipe, invert_depth=False)
+        needs_polarity = recipe.needs_polarity and not settings.depth_plus
         spec = Spec(settings.model, options, settings.size, needs_polarity, settings.depth_plus)
+        spec = dataclasses.replace(spec, sources=settings.sources if model.transfers else ())
         return cls(settings, model, recipe, spec, model.net(**options))
+
+    def with_origins(self, exemplars: str | None) -> "Plan":
+        """Notes in the spec the exemplars' fingerprint, and any backbone that stays outside."""
+        spec = dataclasses.replace(self.spec, exemplars=exemplars)
+        if self.settings.backbone:
+            spec = self.model.describe_backbone(spec, self.settings.backbone)
+        return dataclasses.replace(self, spec=spec)
 
     @property
     def roles(self) -> tuple[Role, ...]:
         """What every scene needs besides its photo."""
-        return ("mask",) if self.spec.depth_plus else ("depth", "mask")
+        sensed = self.model.needs_depth and not self.spec.depth_plus
+        return ("depth", "mask") if sensed else ("mask",)
+
+    @property
+    def transfers(self) -> bool:
+        """Whether it needs an exemplar database."""
+        return self.spec.depth_plus or self.model.transfers
+
+    @property
+    def precision(self) -> str:
+        """Of the activations."""
+        return self.settings.precision or activation_precision()
+
+    @property
+    def batch(self) -> int:
+        """Scenes per step."""
+        return self.settings.batch or self.recipe.batch
 
     def spans(self, samples: int) -> list[Span]:
         """Shares the steps among the stages by their epochs, with at least one for each."""
         stages = self.recipe.stages(self.net)
         epochs = list(itertools.accumulate(stage.epochs for stage in stages))
-        total = self.settings.steps or epochs[-1] * math.ceil(samples / self.settings.batch)
+        usual = max(epochs[-1] * math.ceil(samples / self.batch), self.recipe.least_steps)
+        total = self.settings.steps or self.recipe.steps or usual
         if total < len(stages):
             raise InputError(f"--steps must be at least {len(stages)}, one for each stage.")
         spans, start = [], 0
@@ -73,6 +129,7 @@ class Plan:
             latest = total - (len(stages) - 1 - index)
             stop = min(max(round(total * epochs[index] / epochs[-1]), start + 1), latest)
             schedule = stage.schedule(self.settings.learning_rate or self.recipe.rate, stop - start)
-            spans.append(Span(stage, start, stop, schedule, stage.optimizer(schedule)))
+            inputs = stage.inputs or self.model.inputs
+            spans.append(Span(stage, start, stop, schedule, stage.optimizer(schedule), inputs))
             start = stop
         return spans

@@ -5,9 +5,12 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 import optax
+from flax import traverse_util
 from jaxtyping import Array, Bool
 
-from rgbd_jax.models.base import Batch, inputs
+from rgbd_jax.models.base import Batch, Stage
+from rgbd_jax.nets.inference import narrow_dense
+from rgbd_jax.training.hosts import Devices
 from rgbd_jax.training.plan import Span
 from rgbd_jax.weights.checkpoints import State
 from rgbd_jax.weights.files import Variables
@@ -16,44 +19,56 @@ Step = Callable[[State, Batch], tuple[State, dict[str, Array]]]
 
 
 def _select(variables: Variables, part: str | None) -> Variables:
-    return {kind: tree[part] for kind, tree in variables.items()} if part else variables
+    if part is None:
+        return variables
+    return {kind: tree[part] for kind, tree in variables.items() if part in tree}
 
 
-def _merge(variables: Variables, part: str | None, trained: Variables) -> Variables:
-    return (
-        {kind: {**tree, part: trained[kind]} for kind, tree in variables.items()}
-        if part
-        else trained
+def _split(stage: Stage, params: Variables) -> tuple[Variables, Variables]:
+    """Returns the parameters that a stage trains, and the others."""
+    flat = traverse_util.flatten_dict(params)
+    trained, frozen = (
+        traverse_util.unflatten_dict({k: v for k, v in flat.items() if stage.frozen(k) == wanted})
+        for wanted in (False, True)
     )
+    return trained, frozen
+
+
+def _overlay(tree: Variables, changes: Variables) -> Variables:
+    flat = traverse_util.flatten_dict(tree) | traverse_util.flatten_dict(changes)
+    return traverse_util.unflatten_dict(flat)
 
 
 def start_stage(span: Span, variables: Variables) -> State:
     """Returns the state with which a stage begins: these variables and a new optimiser."""
-    params = _select(variables, span.stage.part)["params"]
+    params, _ = _split(span.stage, _select(variables, span.stage.part)["params"])
     optimizer = span.optimizer.init(params)
     return {"variables": variables, "optimizer": optimizer, "count": jnp.zeros((), jnp.int32)}
 
 
-def make_step(span: Span, precision: str) -> Step:
+def make_step(span: Span, precision: str, devices: Devices) -> Step:
     """Returns the jitted step of a stage. It uses up the state that it is given."""
     stage = span.stage
 
     def step(state: State, batch: Batch) -> tuple[State, dict[str, Array]]:
         variables = _select(state["variables"], stage.part)
+        params, frozen = _split(stage, variables["params"])
+        batch = {**batch, "mask": batch["mask"] / 255}
 
         def loss_of(params: Variables) -> tuple[Array, tuple[Variables, Array]]:
             out, updated = stage.net.apply(
-                {**variables, "params": params},
-                *inputs(batch, precision),
+                {**variables, "params": _overlay(narrow_dense(frozen), params)},
+                *span.inputs(batch, precision),
                 train=True,
                 mutable=["batch_stats"],
             )
-            return stage.loss(out, batch["mask"]), (dict(updated), out.logits)
+            return stage.loss(out, batch), (dict(updated), out.logits)
 
-        params = variables["params"]
         (loss, (updated, logits)), grads = jax.value_and_grad(loss_of, has_aux=True)(params)
         updates, optimizer = span.optimizer.update(grads, state["optimizer"], params)
         trained = {**updated, "params": optax.apply_updates(params, updates)}
+        if stage.part:
+            trained = {kind: {stage.part: tree} for kind, tree in trained.items()}
         saliency = jax.nn.sigmoid(logits.astype(jnp.float32))
         results = {
             "loss": loss,
@@ -61,10 +76,10 @@ def make_step(span: Span, precision: str) -> Step:
             "learning_rate": jnp.asarray(span.schedule(state["count"])),
             "saliency": saliency,
         }
-        merged = _merge(state["variables"], stage.part, trained)
+        merged = _overlay(state["variables"], trained)
         return {"variables": merged, "optimizer": optimizer, "count": state["count"] + 1}, results
 
-    return jax.jit(step, donate_argnums=0)
+    return jax.jit(step, donate_argnums=0, out_shardings=devices.everywhere)
 
 
 @jax.jit

@@ -4,5 +4,8 @@ import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
-    submod_attrs={"backbones": ["vgg16_params"], "files": ["read_weights", "write_weights"]},
+    submod_attrs={
+        "backbones": ["dinov2_params", "vgg16_dense_params", "vgg16_params"],
+        "files": ["read_weights", "write_weights"],
+    },
 )

@@ -35,8 +35,8 @@ class Checkpoints:
         """Writes a checkpoint, and only then removes the oldest."""
         sums = {name: np.array(checksum(part), np.uint32) for name, part in state.items()}
         try:
-            checkpointer = ocp.Checkpointer(ocp.StandardCheckpointHandler())
-            checkpointer.save(self.folder / str(step), {**state, "crc32": sums}, force=True)
+            arrays = {**jax.device_get(state), "crc32": sums}
+            _checkpointer().save(self.folder / str(step), arrays, force=True)
         except Exception as error:  # TensorStore reports a full disk as a ValueError.
             self.prune(KEPT)
             raise RunError(
@@ -62,8 +62,8 @@ class Checkpoints:
     def restore(self, template: Callable[[int], State]) -> tuple[int, State] | None:
         """Returns the newest checkpoint that can be read, with its step, or None if there is none.
 
-        `template` gives the shapes to read at a step. They are placed on this machine's first
-        device, whatever wrote them.
+        `template` gives the shapes to read at a step. They come as NumPy arrays, whatever
+        devices wrote them.
         """
         steps = self.steps()
         for step in reversed(steps):
@@ -82,15 +82,19 @@ class Checkpoints:
         return None
 
 
+def _checkpointer() -> ocp.Checkpointer:
+    """Returns one that waits for no other host."""
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone, use_compression=False)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
 def _read(folder: Path, shapes: State) -> State:
-    sharding = jax.device_put(np.zeros(()), jax.local_devices()[0]).sharding
-    target = jax.tree.map(
-        lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding),
-        {**shapes, "crc32": dict.fromkeys(shapes, np.zeros((), np.uint32))},
-    )
-    restore_args = ocp.checkpoint_utils.construct_restore_args(target)
-    args = ocp.args.PyTreeRestore(target, restore_args=restore_args, partial_restore=True)
-    state = ocp.Checkpointer(ocp.PyTreeCheckpointHandler()).restore(folder, args=args)
+    target = {**shapes, "crc32": dict.fromkeys(shapes, np.zeros((), np.uint32))}
+    as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), target)
+    args = ocp.args.PyTreeRestore(target, restore_args=as_numpy, partial_restore=True)
+    state = _checkpointer().restore(folder, args=args)
     for name, expected in state.pop("crc32").items():
         if checksum(state[name]) != int(expected):
             raise ValueError(f"the checksum of its {name} is wrong")

@@ -1,5 +1,6 @@
 import json
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -7,9 +8,12 @@ from PIL import Image
 
 from rgbd_jax import InputError
 from rgbd_jax.data import open_splits, survey
+from rgbd_jax.data.augmenting import flips
 from rgbd_jax.data.benchmarks import identify
+from rgbd_jax.data.drawing import draw_split
 from rgbd_jax.data.pipeline import batches
-from rgbd_jax.data.scenes import generate_scene
+from rgbd_jax.data.scenes import generate_scene, scene_splits
+from rgbd_jax.data.spool import Spool
 from rgbd_jax.data.surveys import check
 from rgbd_jax.images import normalise_depth
 from tests.support import save, scene, write_set
@@ -102,9 +106,10 @@ def test_the_audit_reports_each_finding(tmp_path, cli):
 def test_batches_cover_each_epoch_flip_together_and_resume():
     ramp = np.arange(4, dtype=np.float32).reshape(2, 2, 1) / 8
 
-    def take(count, **options):
+    def take(count, invert_depth=False, **options):
+        augment = flips(vertically=True, invert_depth=invert_depth)
         stream = batches(
-            range(6), lambda _: {"depth": ramp, "mask": ramp}, size=3, seed=1, **options
+            range(6), lambda _: {"depth": ramp, "mask": ramp}, augment, size=3, seed=1, **options
         )
         return [next(stream) for _ in range(count)]
 
@@ -115,10 +120,39 @@ def test_batches_cover_each_epoch_flip_together_and_resume():
     assert all((batch["depth"] == batch["mask"]).all() for batch in first)
     assert len({mask.tobytes() for batch in first for mask in batch["mask"]}) == 4
     np.testing.assert_equal(take(4, start=5), first[5:9])
+    np.testing.assert_equal(
+        take(2, part=slice(1, 3)), [{k: v[1:] for k, v in batch.items()} for batch in first[:2]]
+    )
     inverted = [
         depth.min() > 0.5 for batch in take(12, invert_depth=True) for depth in batch["depth"]
     ]
     assert 8 < sum(inverted) < 28
+
+
+def test_a_sample_is_prepared_once_and_kept_out_of_memory():
+    calls = []
+
+    def prepare(index):
+        calls.append(index)
+        return {"big": np.full((500, 500), index, np.float32), "small": np.array(index)}
+
+    spool = Spool(prepare)
+    tracemalloc.start()
+    for index in [*range(20), *range(20)]:
+        assert spool[index]["big"][-1, -1] == spool[index]["small"] == index
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (calls, peak < 4e6) == (list(range(20)), True)
+
+
+def test_a_drawn_split_is_seeded_and_loses_nothing():
+    def draw(seed):
+        parts = draw_split(scene_splits(), 100, seed)
+        return [[sample.name for split in part for sample in split.samples] for part in parts]
+
+    train, test = draw(0)
+    assert (len(train), len(test), len({*train, *test})) == (100, 348, 448)
+    assert draw(0)[0] == train != draw(1)[0]
 
 
 def test_each_modality_fails_in_some_generated_scenes():

@@ -6,8 +6,7 @@ import safetensors.numpy
 from flax import traverse_util
 
 from rgbd_jax import InputError
-from rgbd_jax.models.base import initial_variables, variable_shapes
-from rgbd_jax.models.bpgnet import load_encoders
+from rgbd_jax.models.bpgnet import BPGNET
 from rgbd_jax.nets import BPGNet, DGRNet, RGDNet, supervised_loss
 from rgbd_jax.training.ablation import row_settings
 from rgbd_jax.training.plan import Plan
@@ -20,7 +19,11 @@ NARROW = BPGNet(width=8)
 
 @pytest.fixture(scope="module")
 def variables():
-    return initial_variables(NARROW, 0)
+    return BPGNET.initial_variables(Plan.of(Settings(width=8)).spec, 0)
+
+
+def variable_shapes(net):
+    return jax.eval_shape(lambda: net.init(jax.random.key(0), RGB, DEPTH, train=False))
 
 
 def parameters(net):
@@ -102,7 +105,7 @@ def test_a_local_backbone_fills_all_four_encoders(variables, tmp_path):
         tensors[f"features.{position}.weight"] = RNG.random((after, before, 3, 3), np.float32)
         tensors[f"features.{position}.bias"] = RNG.random(after, np.float32)
     safetensors.numpy.save_file(tensors, path := tmp_path / "vgg.safetensors")
-    params = load_encoders(variables, str(path))["params"]
+    params = BPGNET.load_backbone(variables, str(path))["params"]
     for encoder in (
         params[half][f"{role}_encoder"]
         for half in ("rgd", "dgr")
@@ -113,7 +116,7 @@ def test_a_local_backbone_fills_all_four_encoders(variables, tmp_path):
         )
         np.testing.assert_array_equal(encoder["conv_5_3"]["bias"], tensors["features.28.bias"])
     with pytest.raises(InputError, match="does not fit"):
-        load_encoders(variable_shapes(RGDNet()), str(path))
+        BPGNET.load_backbone(variable_shapes(RGDNet()), str(path))
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match=r"vgg\.safetensors is damaged"):
-        load_encoders(variables, str(path))
+        BPGNET.load_backbone(variables, str(path))

@@ -13,7 +13,7 @@ from PIL import Image
 
 import rgbd_jax
 from rgbd_jax.cli.main import main
-from rgbd_jax.training.loop import Loop
+from rgbd_jax.training import loop
 from rgbd_jax.weights import read_weights
 from rgbd_jax.weights.checkpoints import Checkpoints
 from tests.support import ROOT, TINY, imported_by, save, scene, write_set
@@ -93,7 +93,7 @@ def test_a_killed_run_resumes_to_the_same_bits(reference, dataset, tmp_path, cli
 def test_the_other_polarity_trains_to_the_same_bits(reference, tmp_path):
     data = write_set(tmp_path / "bright", [f"a{index:02}" for index in range(24)], near="bright")
     loaded = imported_by("train", *PAPER, "--data", data, "--out", tmp_path / "run")
-    assert not loaded & {"tensorflow", "tensorflow_datasets", "numba"}
+    assert not loaded & {"tensorflow", "tensorflow_datasets"}
     np.testing.assert_equal(
         *(read_weights(run / "weights.safetensors") for run in (tmp_path / "run", reference))
     )
@@ -114,13 +114,13 @@ def test_a_finished_run_is_left_alone(trained, dataset, tmp_path, cli):
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(dataset, tmp_path, cli, monkeypatch):
-    prepare = Loop._prepare
+    prepare = loop.prepare_sample
 
-    def poisoned(self, sample):
-        example = prepare(self, sample)
+    def poisoned(how, sample):
+        example = prepare(how, sample)
         return {**example, "depth": example["depth"] * np.nan} if sample.name == "a05" else example
 
-    monkeypatch.setattr(Loop, "_prepare", poisoned)
+    monkeypatch.setattr(loop, "prepare_sample", poisoned)
     outcome = cli("train", *FAST, "--checkpoint-every", 1, "--data", dataset, "--out", tmp_path)
     assert (outcome.status, "not finite" in outcome.err, "a05.jpg" in outcome.err) == (
         1,
@@ -162,6 +162,11 @@ def test_the_demo_says_so_and_learns_in_bfloat16(tmp_path, cli, monkeypatch):
         (["--recipe", "slow"], "paper"),
         (["--model", "rgdnet", "--fusion", "add"], "does not apply"),
         (["--width", "4", "--no-cfe", "--backbone", "missing.safetensors"], "is not a file"),
+        (["--sources", "cs"], "does not apply"),
+        (["--recipe", "tune"], "has no recipe"),
+        (["--hosts", "2"], "need --coordinator"),
+        (["--sample", "30"], "leaves none"),
+        (["--init", "shipped", "--width", "4"], "are of bpgnet-lite"),
         (["--test", "nowhere"], "neither a folder nor a dataset"),
     ],
 )

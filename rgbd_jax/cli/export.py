@@ -1,0 +1,23 @@
+"""`rgbd-jax export`."""
+
+from pathlib import Path
+
+from rgbd_jax.cli.options import BackboneOption, NearOption
+
+
+def command(
+    *,
+    out: Path,
+    weights: Path | None = None,
+    backbone: BackboneOption = None,
+    near: NearOption = None,
+) -> None:
+    """Write weights as FILE.safetensors, or as FILE.onnx checked in ONNX Runtime.
+
+    Args:
+        out: The file to write.
+        weights: A run's folder or a weights file. Default: the bpgnet-lite that ships with us.
+    """
+    from rgbd_jax.predict.export import export
+
+    export(weights, out, near=near, backbone=backbone)

@@ -1,0 +1,72 @@
+"""Random changes to prepared examples."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from rgbd_jax.data.spool import Example
+from rgbd_jax.data.synthesis import draw_depth, draw_noise, random_shape
+from rgbd_jax.images.pixels import resize, to_uint8
+
+# Its last argument draws another example.
+Augment = Callable[[Example, np.random.Generator, Callable[[], Example]], Example]
+
+
+def flips(*, vertically: bool = False, invert_depth: bool = False) -> Augment:
+    """Mirrors half of the time, and if asked does the same for the other two.
+
+    The parts with three axes are pictures; others stay as they are.
+    """
+
+    def augment(example: Example, rng: np.random.Generator, _: object) -> Example:
+        rows, columns, direction = rng.integers(2, size=3)
+        code = {(0, 1): 1, (1, 0): 0, (1, 1): -1}.get((rows * vertically, columns))
+        if code is not None:
+            example = {k: _flip(v, code) if v.ndim == 3 else v for k, v in example.items()}
+        return {**example, "depth": 1 - example["depth"]} if invert_depth and direction else example
+
+    return augment
+
+
+def _flip(picture: np.ndarray, code: int) -> np.ndarray:
+    if picture.shape[2] <= 4:  # NumPy is several times slower with few channels.
+        return cv2.flip(picture, code).reshape(picture.shape)
+    return np.flip(picture, (0, 1) if code < 0 else code)
+
+
+def vary_depth(example: Example, rng: np.random.Generator, other: Callable[[], Example]) -> Example:
+    """Gives an example sound depth, false depth or none, and says which in `sound` and `rated`.
+
+    A scene with neither an object nor depth may get an object that only its depth shows.
+    """
+    size, draw = len(example["rgb"]), rng.random()
+    mask, sound, depth = example["mask"], True, None
+    if "depth" not in example and not mask.any():
+        if draw < 0.6:
+            mask = to_uint8(random_shape(rng, size, rng.uniform(0.1, 0.33), 0.25))[..., None]
+            mask = borrowed if draw < 0.3 and (borrowed := other()["mask"]).any() else mask
+        if draw < 0.85:
+            depth = _depth_of(example | {"mask": mask}, rng, plain=True)
+    elif draw < (0.65 if "depth" in example else 0.35):
+        depth = _depth_of(example, rng)
+    elif draw > 0.78:
+        sound = False
+        depth = (
+            draw_noise(rng, size) if draw > 0.95 else _depth_of(other(), rng, rng.random() < 0.4)
+        )
+    return example | {
+        "mask": mask,
+        "depth": np.full(mask.shape, 0.5, np.float32) if depth is None else depth[..., None],
+        "sound": np.array(sound and depth is not None, np.float32),
+        "rated": np.array(depth is not None, np.float32),
+    }
+
+
+def _depth_of(example: Example, rng: np.random.Generator, plain: bool = False) -> np.ndarray:
+    if "depth" in example:
+        return example["depth"][..., 0] ** np.float32(rng.uniform(0.6, 1.6))
+    half = (len(example["rgb"]) // 2,) * 2
+    mask = resize(example["mask"][..., 0], half) / np.float32(255)
+    depth = draw_depth(rng, resize(example["rgb"], half), mask, plain=plain)
+    return resize(depth, example["rgb"].shape)

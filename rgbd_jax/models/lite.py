@@ -1,0 +1,138 @@
+"""`bpgnet-lite`: a small head, trained on cached features of a frozen DINOv2."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt8
+
+from rgbd_jax.caching import cached
+from rgbd_jax.data.augmenting import flips, vary_depth
+from rgbd_jax.data.samples import Sample
+from rgbd_jax.data.spool import Example
+from rgbd_jax.data.synthesis import backdrops
+from rgbd_jax.errors import InputError
+from rgbd_jax.images.depth import Near
+from rgbd_jax.images.frames import Frame
+from rgbd_jax.models.base import Batch, Model, Prepare, Recipe, Stage
+from rgbd_jax.models.optimisers import adamw, one_cycle
+from rgbd_jax.models.spec import Spec
+from rgbd_jax.nets.dinov2 import PATCH, DINOv2
+from rgbd_jax.nets.inference import narrow_dense
+from rgbd_jax.nets.lite import STRIDE, BPGNetLite, GatedPrediction
+from rgbd_jax.nets.losses import bce_iou_loss, cross_entropy
+from rgbd_jax.weights.backbones import DINOV2_REPOSITORY, backbone_checksum, dinov2_params, locate
+from rgbd_jax.weights.checksums import checksum
+from rgbd_jax.weights.files import Variables
+
+_FEATURES_VERSION = 1  # Raise it whenever `_encode` gives other values.
+_CHANNELS = DINOv2.width * len(DINOv2.taps)
+_DROPOUT = 0.1  # Of the features' channels.
+
+
+def _loss(out: GatedPrediction, batch: Batch) -> Float[Array, ""]:
+    def side(name: str, weights: Array | None = None) -> Array:
+        logits = out.sides[name]
+        return bce_iou_loss(
+            logits, jax.image.resize(batch["mask"], logits.shape, "linear"), weights
+        )
+
+    gate = (cross_entropy(out.gate_logit, batch["sound"]) * batch["rated"]).mean()
+    sides = 0.5 * side("side") + 0.5 * side("coarse") + 0.2 * side("refined", batch["sound"])
+    return bce_iou_loss(out.logits, batch["mask"]) + sides + 0.5 * gate
+
+
+def _stages(net: BPGNetLite) -> list[Stage]:
+    return [Stage("head", net, None, 8, _loss, one_cycle, functools.partial(adamw, decay=0.1))]
+
+
+def _augment(example: Example, rng: np.random.Generator, other: Callable[[], Example]) -> Example:
+    example = vary_depth(flips()(example, rng, other), rng, other)
+    kept = (rng.random(_CHANNELS) > _DROPOUT) / np.float32(1 - _DROPOUT)
+    return example | {"feature_scale": example["feature_scale"] * kept}
+
+
+def _extend(samples: Sequence[Sample]) -> list[Sample]:
+    return [*samples, *backdrops(samples, every=8)]
+
+
+@jax.jit
+def _encode(params: Variables, rgb: UInt8[Array, "s s 3"]) -> dict[str, Array]:
+    """Returns a photo's features in 8 bits, with a scale for each channel."""
+    features: Any = DINOv2().apply({"params": params}, rgb[None] / 255)[0]
+    scale = jnp.maximum(jnp.abs(features).max((0, 1)), 1e-6) / 127
+    return {"features": jnp.rint(features / scale).astype(jnp.int8), "feature_scale": scale}
+
+
+def _encoder_params(spec: Spec) -> Variables:
+    assert spec.backbone is not None
+    if spec.backbone == "random":
+        photo = jax.ShapeDtypeStruct((1, spec.size, spec.size, 3), jnp.float32)
+        return dict(DINOv2().lazy_init(jax.random.key(0), photo)["params"])
+    params = dinov2_params((spec.size // PATCH,) * 2, spec.backbone)
+    if backbone_checksum(spec.backbone) != spec.backbone_crc32:
+        raise InputError(
+            f"{locate(spec.backbone)} is damaged, or is not the backbone that these weights were "
+            "trained on. Replace it with a whole copy, or delete it if it was downloaded."
+        )
+    return params
+
+
+class _Lite(Model):
+    def inputs(self, batch: Batch, dtype: Any = jnp.float32) -> tuple[Any, ...]:
+        if "features" not in batch:
+            return super().inputs(batch, dtype)
+        features = batch["features"] * batch["feature_scale"][:, None, None]
+        return *super().inputs(batch, dtype), features.astype(dtype)
+
+    def blank(self, spec: Spec) -> Example:
+        features = np.zeros((STRIDE // PATCH, STRIDE // PATCH, _CHANNELS), np.int8)
+        return super().blank(spec) | {
+            "features": features,
+            "feature_scale": np.ones(_CHANNELS, "f"),
+        }
+
+    def preparer(self, spec: Spec, database: Any, *, training: bool) -> Prepare:
+        preprocess = super().preparer(spec, database, training=training)
+        if not training:
+            flat = {"depth": np.full((spec.size, spec.size, 1), 0.5, np.float32)}
+            return lambda frame, near: flat | preprocess(frame, near)
+        params = _encoder_params(spec)
+        folder = f"features/{_FEATURES_VERSION}-{checksum(params):08x}"
+        params = jax.device_put(narrow_dense(params))
+
+        def prepare(frame: Frame, near: Near | None) -> Example:
+            example = preprocess(frame, near)
+            rgb = example["rgb"]
+            return example | cached(
+                folder, rgb, lambda: jax.device_get(_encode(params, rgb)), compress=False
+            )
+
+        return prepare
+
+    def describe_backbone(self, spec: Spec, backbone: str) -> Spec:
+        crc32 = None if backbone == "random" else backbone_checksum(backbone)
+        return dataclasses.replace(spec, backbone=backbone, backbone_crc32=crc32)
+
+    def complete(self, spec: Spec, variables: Variables) -> Variables:
+        return variables | {"params": variables["params"] | {"encoder": _encoder_params(spec)}}
+
+
+_FAST = Recipe(
+    stages=_stages, rate=2e-3, augment=_augment, needs_polarity=False, batch=16, extend=_extend
+)
+_TUNE = dataclasses.replace(_FAST, rate=3e-4, batch=8, least_steps=200, init="shipped")
+LITE = _Lite(
+    BPGNetLite,
+    {"tune": _TUNE, "fast": _FAST},
+    DINOV2_REPOSITORY,
+    size=308,
+    stride=STRIDE,
+    demo=(140, 200),
+    needs_depth=False,
+    refines=True,
+)

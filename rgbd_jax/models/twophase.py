@@ -1,0 +1,128 @@
+"""The 2020 paper's detector, `twophase`, and its first net `idsf` as a model of its own."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from rgbd_jax.data.augmenting import flips
+from rgbd_jax.data.spool import Example
+from rgbd_jax.models.base import Batch, KeyPath, Model, Prepare, Recipe, Stage
+from rgbd_jax.models.optimisers import adamw, constant, one_cycle, sgd
+from rgbd_jax.models.spec import Spec
+from rgbd_jax.nets import regions
+from rgbd_jax.nets.idsf import IDSF
+from rgbd_jax.nets.layers import Prediction
+from rgbd_jax.nets.losses import cross_entropy
+from rgbd_jax.nets.mnssf import MNSSF, TwoPhase
+from rgbd_jax.weights.backbones import VGG16_REPOSITORY, implant, vgg16_dense_params, vgg16_params
+from rgbd_jax.weights.files import Variables
+
+if TYPE_CHECKING:
+    from rgbd_jax.transfer.database import Database
+
+CHOSEN = 32  # Superpixels of each photo that a step of MNSSF learns from.
+
+
+def _idsf_inputs(batch: Batch, dtype: Any) -> tuple[Any, ...]:
+    return (batch["cues"] / 255).astype(dtype), batch["labels"], batch["weighting"]
+
+
+def _idsf_loss(out: Prediction, batch: Batch) -> Float[Array, ""]:
+    return sum(
+        (cross_entropy(out.sides[k], batch["mask"]).mean() for k in ("raw", "weighted")),
+        jnp.zeros(()),
+    )
+
+
+def _mnssf_loss(out: Prediction, batch: Batch) -> Float[Array, ""]:
+    shares = jax.vmap(regions.average, (0, 0, None))(batch["mask"], batch["labels"], MNSSF.slots)
+    truth = jnp.take_along_axis(shares[..., 0], batch["chosen"], 1) > 0.5
+    return cross_entropy(out.sides["chosen"], truth).mean()
+
+
+def _stages(net: Any, schedule: Any, optimizer: Any, frozen: tuple[str, ...]) -> list[Stage]:
+    def first(part: str | None, epochs: int) -> Stage:
+        idsf = IDSF(net.width)
+        return Stage(
+            "idsf", idsf, part, epochs, _idsf_loss, schedule, optimizer, inputs=_idsf_inputs
+        )
+
+    def is_frozen(path: KeyPath) -> bool:
+        return path[0] == "idsf" or path[1] in frozen
+
+    if isinstance(net, IDSF):
+        return [first(None, 10)]
+    return [
+        first("idsf", 3),
+        Stage("mnssf", net, None, 6, _mnssf_loss, schedule, optimizer, is_frozen),
+    ]
+
+
+def _augment(example: Example, rng: np.random.Generator, other: Callable[[], Example]) -> Example:
+    """Mirrors, and chooses superpixels: half of them anywhere, and half at the object."""
+    example = flips()(example, rng, other)
+    labels, mask = example["labels"], example["mask"][..., 0] > 127
+    size = len(labels)
+    anywhere = rng.integers(size, size=(CHOSEN, 2))
+    if mask.any():
+        inside = np.argwhere(mask)[rng.integers(mask.sum(), size=CHOSEN // 2)]
+        anywhere[::2] = (inside + rng.normal(0, size / 16, inside.shape)).clip(0, size - 1)
+    return example | {"chosen": labels[(*anywhere.T, rng.integers(labels.shape[2], size=CHOSEN))]}
+
+
+class _OnCues(Model):
+    def inputs(self, batch: Batch, dtype: Any = jnp.float32) -> tuple[Any, ...]:
+        if self.net is IDSF:
+            return _idsf_inputs(batch, dtype)
+        pictures = ((batch[name] / 255).astype(dtype) for name in ("rgb", "coarse"))
+        return *pictures, *_idsf_inputs(batch, dtype), batch.get("chosen")
+
+    def blank(self, spec: Spec) -> Example:
+        channels = {"rgb": 3, "coarse": 1, "cues": 3 + 3 * len(spec.sources), "labels": 1}
+        pictures = {name: np.zeros((16, 16, count), np.uint8) for name, count in channels.items()}
+        return pictures | {"weighting": np.zeros((1, 1), np.float16)}
+
+    def preparer(self, spec: Spec, database: "Database | None", *, training: bool) -> Prepare:
+        from rgbd_jax.models.cues import cue_example
+
+        assert database is not None
+        return functools.partial(cue_example, spec, database, MNSSF.slots, training)
+
+    def load_backbone(self, variables: Variables, backbone: str) -> Variables:
+        """The stem's kernel for each saliency map starts as the mean of those for the colours."""
+        layers = vgg16_params(backbone) | vgg16_dense_params(backbone)
+        stem = layers["conv_1_1"]["kernel"]
+        maps = variables["params"]["mnssf"]["encoder"]["conv_1_1"]["kernel"].shape[2] - 3
+        layers["conv_1_1"]["kernel"] = np.concatenate(
+            [stem, *[stem.mean(2, keepdims=True)] * maps], 2
+        )
+        return implant(variables, layers, lambda path: path[-2] in layers, backbone)
+
+
+def _pretrained(path: KeyPath) -> bool:
+    return "encoder" in path and "conv_1_1" not in path
+
+
+_PAPER = functools.partial(
+    _stages, schedule=constant, optimizer=functools.partial(sgd, decay=5e-3), frozen=()
+)
+_FAST = functools.partial(
+    _stages,
+    schedule=one_cycle,
+    optimizer=functools.partial(adamw, pretrained=_pretrained),
+    frozen=("fc6", "fc7"),
+)
+_RECIPES = {
+    "paper": Recipe(stages=_PAPER, rate=1e-3, augment=_augment, needs_polarity=False, steps=50_000),
+    "fast": Recipe(stages=_FAST, rate=1e-3, augment=_augment, needs_polarity=False),
+}
+TWOPHASE = _OnCues(
+    TwoPhase, _RECIPES, VGG16_REPOSITORY, demo=(112, 120), needs_depth=False, transfers=True
+)
+FIRST_PHASE = dataclasses.replace(TWOPHASE, net=IDSF, backbone=None, demo=(112, 300))

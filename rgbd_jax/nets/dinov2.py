@@ -1,0 +1,58 @@
+"""The DINOv2 vision transformer (Oquab et al., 2023), as a frozen encoder of colour."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from rgbd_jax.nets.layers import Dense, standardise, to_patches
+
+PATCH = 14
+
+
+class Block(nn.Module):
+    """Attention and then an MLP, each normalised before and scaled after."""
+
+    heads: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "b n c"]) -> Float[Array, "b n c"]:
+        batch, count, width = x.shape
+        normed = nn.LayerNorm(name="attention_norm")(x)
+        parts = Dense(3 * width, name="qkv")(normed).reshape(batch, count, 3, self.heads, -1)
+        query, key, value = parts.transpose(2, 0, 3, 1, 4)
+        weights = nn.softmax(query * query.shape[-1] ** -0.5 @ key.swapaxes(2, 3))
+        attended = (weights @ value).swapaxes(1, 2).reshape(x.shape)
+        scale = self.param("attention_scale", nn.initializers.ones, (width,))
+        x += scale * Dense(width, name="projection")(attended)
+
+        hidden = Dense(4 * width, name="expand")(nn.LayerNorm(name="mlp_norm")(x))
+        scale = self.param("mlp_scale", nn.initializers.ones, (width,))
+        return x + scale * Dense(width, name="contract")(nn.gelu(hidden, approximate=False))
+
+
+class DINOv2(nn.Module):
+    """Returns the normalised patch tokens after the blocks in `taps`, side by side.
+
+    The input is in [0, 1], with sides that are multiples of 14. The defaults are those of
+    `facebook/dinov2-small`, whose parameters `rgbd_jax.weights.dinov2_params` gives.
+    """
+
+    width: int = 384
+    taps: tuple[int, ...] = (6, 9, 12)
+
+    @nn.compact
+    def __call__(self, rgb: Float[Array, "b h w 3"]) -> Float[Array, "b h/14 w/14 taps*width"]:
+        patches = Dense(self.width, name="embedding")(to_patches(standardise(rgb), PATCH))
+        start = nn.initializers.normal(0.02)
+        patches += self.param("positions", start, patches.shape[1:])
+        summary = jnp.broadcast_to(
+            self.param("summary", start, (self.width,)), (rgb.shape[0], 1, self.width)
+        )
+        x = jnp.concatenate([summary, jax.lax.collapse(patches, 1, 3)], 1)
+        norm, tapped = nn.LayerNorm(name="norm"), []
+        for index in range(1, max(self.taps) + 1):
+            x = Block(max(self.width // 64, 1), name=f"block_{index}")(x)
+            if index in self.taps:
+                tapped.append(norm(x[:, 1:]).reshape(patches.shape))
+        return jnp.concatenate(tapped, -1)

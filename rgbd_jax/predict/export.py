@@ -1,0 +1,127 @@
+"""Writing weights as one safetensors file, or as an ONNX graph that needs no JAX."""
+
+import dataclasses
+import json
+import logging
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from rgbd_jax.data.scenes import KINDS, generate_scene
+from rgbd_jax.errors import InputError, RunError
+from rgbd_jax.images.depth import CLIPPED_SHARE, Near
+from rgbd_jax.nets.fast import fast_paths
+from rgbd_jax.predict.predictor import load, read_model
+from rgbd_jax.storage import replacing
+from rgbd_jax.weights.files import write_weights
+from rgbd_jax.weights.runs import Run
+
+log = logging.getLogger(__name__)
+
+TOLERANCE = 1e-3  # Of saliency, between ONNX Runtime and JAX.
+
+
+def export(
+    weights: Path | None, out: Path, *, near: Near | None = None, backbone: Path | None = None
+) -> None:
+    """Writes the format that the suffix of `out` names, whole or not at all."""
+    if out.suffix not in (".onnx", ".safetensors"):
+        raise InputError(f"{out} must end in .onnx or .safetensors.")
+    run = Run(out.parent)
+    if run.record.exists() and out == run.weights:
+        raise InputError(f"{out} is a run's own weights file. Choose another --out.")
+    if out.suffix == ".onnx":
+        _write_onnx(weights, out, near, backbone)
+        return
+    spec, variables, folder = read_model(weights)
+    write_weights(out, variables, dataclasses.asdict(spec))
+    log.info(f"Wrote {out}")
+    if spec.exemplars:
+        log.warning(
+            f"These weights run on Depth+: keep a copy of {Run(folder).exemplars} beside them."
+        )
+
+
+def normalise_in_graph(raw: Float[Array, "b s s"], near: Near | None) -> Float[Array, "b s s 1"]:
+    """`images.normalise_depth` in static shapes. Holes take a local mean, not the nearest value."""
+    valid, side = (raw != 0) & (jnp.abs(raw) < jnp.inf), raw.shape[1]
+    values = jnp.where(valid, -raw if near == "dark" else raw, 0)
+    clipped = jnp.maximum(jnp.floor(CLIPPED_SHARE * valid.astype("f").sum((1, 2))), 1)
+    ranks = np.arange(max(int(CLIPPED_SHARE * side**2), 1) + 1, dtype=np.float32)
+
+    def end(signed: Array) -> Array:
+        largest, _ = jax.lax.top_k(jnp.where(valid, signed, -1e30).reshape(-1, side**2), len(ranks))
+        return jnp.where(ranks == clipped[:, None], largest, 0).sum(1)[:, None, None]
+
+    low, high = -end(-values), end(values)
+    scaled = jnp.where(valid, jnp.clip((values - low) / jnp.maximum(high - low, 1e-30), 0, 1), 0)
+    distance = np.abs(np.arange(side)[:, None] - np.arange(side))
+    reach = (np.exp(-distance) + 1e-4 * np.exp(-distance / 8) + 1e-8).astype(np.float32)
+    nearby = reach @ scaled @ reach / (reach @ valid.astype("f") @ reach + 1e-30)
+    return jnp.where(high > low, jnp.where(valid, scaled, nearby), 0.5)[..., None]
+
+
+def _write_onnx(weights: Path | None, out: Path, near: Near | None, backbone: Path | None) -> None:
+    try:
+        import jax2onnx
+        import onnx
+        import onnxruntime
+    except ImportError as error:
+        raise InputError(
+            f"ONNX export needs the package {error.name}. Install rgbd-jax with its extra `onnx`."
+        ) from error
+
+    with fast_paths(False):
+        predictor = load(weights, backbone=backbone)
+        spec, size = predictor.spec, predictor.spec.size
+        if spec.exemplars:
+            raise InputError(
+                f"These {spec.model} weights run on Depth+, which ONNX cannot hold. Export them as "
+                ".safetensors."
+            )
+        predictor.check(has_depth=True, near=near)
+
+        def graph(rgb: Array, depth: Array) -> tuple[Array, ...]:
+            batch = {"rgb": rgb.astype(jnp.float32), "depth": normalise_in_graph(depth, near)}
+            outputs = predictor.forward(predictor.variables, batch, "float32")
+            return jax.nn.sigmoid(outputs.pop("logits")[..., 0]), *outputs.values()
+
+        frames = [generate_scene(seed, kind, size) for seed, kind in enumerate(KINDS[:3])]
+        feed = {
+            "rgb": np.stack([frame.rgb for frame in frames]),
+            "depth": np.stack([np.asarray(frame.depth, np.float32) for frame in frames]),
+        }
+        with jax.default_matmul_precision("highest"):
+            expected = jax.device_get(jax.jit(graph)(**feed))
+        model = jax2onnx.to_onnx(
+            graph,
+            [jax.ShapeDtypeStruct(("batch", *x.shape[1:]), x.dtype) for x in feed.values()],
+            model_name=spec.model,
+            input_names=list(feed),
+            output_names=["saliency", "depth_rating"][: len(expected)],
+        )
+    onnx.helper.set_model_props(
+        model, {"rgbd_jax": json.dumps(dataclasses.asdict(spec) | {"near": near})}
+    )
+
+    data = model.SerializeToString()
+    session = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"])
+    gap = np.max(
+        [
+            np.abs(found - wanted[:count]).max()
+            for count in (1, len(frames))
+            for found, wanted in zip(
+                session.run(None, {k: v[:count] for k, v in feed.items()}), expected, strict=True
+            )
+        ]
+    )
+    if not gap <= TOLERANCE:
+        raise RunError(f"ONNX Runtime differs from JAX by {gap:.2g}, so {out} was not written.")
+    with replacing(out) as partial:
+        partial.write_bytes(data)
+    log.info(
+        f"Wrote {out}, for inputs of {size}x{size}. ONNX Runtime agrees with JAX to {gap:.1g}."
+    )

@@ -1,0 +1,38 @@
+"""What a run starts from: its first variables, and its samples as examples."""
+
+import jax
+
+from rgbd_jax.data.samples import Sample
+from rgbd_jax.data.spool import Example
+from rgbd_jax.errors import InputError, about
+from rgbd_jax.models.base import Prepare
+from rgbd_jax.training.plan import Plan
+from rgbd_jax.weights.files import Variables, read_weights
+from rgbd_jax.weights.runs import weights_path
+
+
+def first_variables(plan: Plan) -> Variables:
+    """Returns the weights of `--init`, or else random ones around the backbone's."""
+    settings, model = plan.settings, plan.model
+    if settings.init is None:
+        variables = model.initial_variables(plan.spec, settings.seed)
+        pretrained = settings.backbone not in (None, "random")
+        return model.load_backbone(variables, str(settings.backbone)) if pretrained else variables
+    variables, stored = read_weights(weights_path(settings.init))
+    found, wanted = (
+        jax.tree.map(lambda leaf: leaf.shape, tree)
+        for tree in (variables, model.variable_shapes(plan.spec))
+    )
+    if found != wanted or stored.get("backbone_crc32") != plan.spec.backbone_crc32:
+        raise InputError(
+            f"The weights of --init {settings.init} are of {stored['model']} with "
+            f"{stored['options']} and their own backbone. Give the same settings, or other weights."
+        )
+    return variables
+
+
+def prepare_sample(prepare: Prepare, sample: Sample) -> Example:
+    """Reads and prepares a sample, naming its photo in any error."""
+    frame = sample.read()
+    with about(f"{sample.files[0]}:"):
+        return prepare(frame, sample.near)

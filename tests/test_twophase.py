@@ -1,0 +1,100 @@
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import rgbd_jax
+from rgbd_jax.cli.main import main
+from rgbd_jax.models import Spec
+from rgbd_jax.models.twophase import TWOPHASE
+from rgbd_jax.training.ablation import row_settings
+from rgbd_jax.training.plan import Plan
+from rgbd_jax.training.settings import Settings
+from rgbd_jax.weights import read_weights, vgg16_dense_params
+from tests.support import invert, scene
+
+NARROW = "--model twophase --width 4 --size 64 --backbone random --recipe fast".split()  # noqa: SIM905
+OPTIONS = [*NARROW, "--steps", "240", "--learning-rate", "0.01"]
+RGB, DEPTH, MASK = scene(200)
+
+
+@pytest.fixture(scope="module")
+def run(dataset, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "twophase"
+    assert main(["train", *OPTIONS, "--data", str(dataset), "--out", str(folder)]) == 0
+    return folder
+
+
+def test_it_learns_in_two_stages_and_leaves_the_dense_layers_of_vgg_alone(run):
+    assert json.loads((run / "results.json").read_text())["s_measure"] > 0.7
+    stages = [
+        json.loads(line)["stage"] for line in (run / "metrics.jsonl").read_text().splitlines()
+    ]
+    assert stages == ["idsf"] * 80 + ["mnssf"] * 160
+    variables, spec = read_weights(run / "weights.safetensors")
+    start = TWOPHASE.initial_variables(Spec(**spec), 0)["params"]["mnssf"]
+    same = jax.tree.map(np.array_equal, start, variables["params"]["mnssf"])
+    assert [name for name, part in same.items() if any(jax.tree.leaves(part))] == ["fc6", "fc7"]
+
+
+def test_a_moved_run_predicts_with_or_without_depth(run, dataset, tmp_path, cli, monkeypatch):
+    moved = shutil.copytree(run, tmp_path / "moved")
+    monkeypatch.setenv("RGBD_JAX_CACHE", str(tmp_path / "empty"))
+    predictor = rgbd_jax.load(moved)
+    with_depth, without = predictor(RGB, DEPTH), predictor(RGB)
+    assert ((with_depth > 0.5) == (MASK > 0)).mean() > 0.9
+    assert np.abs(with_depth - without).max() > 1e-3
+    np.testing.assert_allclose(predictor(RGB, invert(DEPTH)), with_depth, atol=5e-4)
+    predictor(np.random.default_rng(0).integers(256, size=(9, 300, 3), dtype=np.uint8))
+    assert predictor._run._cache_size() == 1
+    outcome = cli("predict", dataset / "test/RGB", "--weights", moved, "--out", tmp_path / "maps")
+    assert (outcome.status, outcome.err.count("Depth+ alone")) == (0, 1)
+    assert "ONNX" in cli("export", "--weights", moved, "--out", tmp_path / "x.onnx").err
+
+
+def test_an_ablation_row_runs_on_cached_cues(run, dataset, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("rgbd_jax.models.cues.describe_scene", None)
+    options = [*NARROW[2:], "--model", "idsf", "--sources", "depth-minus", "--steps", 2]
+    assert cli("train", *options, "--data", dataset / "train", "--out", tmp_path).status == 0
+    assert not rgbd_jax.load(tmp_path).reads_depth
+
+
+def test_each_ablation_row_has_its_channels():
+    stems = []
+    for settings in row_settings(Settings(model="twophase", width=4)).values():
+        plan = Plan.of(settings)
+        if mnssf := plan.model.variable_shapes(plan.spec)["params"].get("mnssf"):
+            stems.append(mnssf["encoder"]["conv_1_1"]["kernel"].shape[2])
+    assert stems == [4, 5, 6, 6, 6]
+
+
+def test_the_recipe_paper():
+    spans = Plan.of(Settings(model="twophase")).spans(1500)
+    assert spans[-1].stop == 50_000 and not spans[-1].stage.frozen(("mnssf", "fc6", "kernel"))
+    optimizer, weight = spans[-1].optimizer, np.float32(2)
+    first, state = optimizer.update(np.float32(1), optimizer.init(weight), weight)
+    second, _ = optimizer.update(np.float32(1), state, weight)
+    np.testing.assert_allclose([first, second], -1e-3 * 1.01 * np.array([1, 1.9]), rtol=1e-6)
+
+
+def test_dense_layers_load_as_the_convolutions_that_timm_stores(tmp_path):
+    rng = np.random.default_rng(0)
+    shapes = {
+        "fc1.weight": (5, 4, 7, 7),
+        "fc1.bias": (5,),
+        "fc2.weight": (5, 5, 1, 1),
+        "fc2.bias": (5,),
+    }
+    tensors = {
+        f"pre_logits.{name}": rng.random(shape, np.float32) for name, shape in shapes.items()
+    }
+    safetensors.numpy.save_file(tensors, path := tmp_path / "vgg.safetensors")
+    x = rng.random((7, 7, 4), np.float32)
+    np.testing.assert_allclose(
+        x.ravel() @ vgg16_dense_params(str(path))["fc6"]["kernel"],
+        np.einsum("ochw,hwc->o", tensors["pre_logits.fc1.weight"], x),
+        rtol=1e-5,
+    )

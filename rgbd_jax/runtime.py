@@ -1,6 +1,8 @@
 """Settings of the whole process, which the commands apply and the library leaves to its caller."""
 
 import ctypes
+import functools
+import mmap
 import os
 import platform
 
@@ -17,6 +19,33 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_M_TRIM_THRESHOLD, -1), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+@functools.cache
+def lay_out_heap() -> None:
+    """Prepares glibc's heap for training, which frees and takes one huge block at every step.
+
+    If a small allocation lands in that block's place, the next step takes a second one. So we
+    leave holes that only small allocations fit, and ask for huge pages, which fault in far sooner.
+    None of this memory is touched.
+    """
+    keep_freed_memory()
+    if platform.libc_ver()[0] != "glibc":
+        return
+    import resource
+
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        return
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype, libc.malloc.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
+    libc.free.argtypes = [ctypes.c_void_p]
+    libc.madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]
+    holes = [libc.malloc(size) for _ in range(64) for size in (48 * 2**20, 2**20)][::2]
+    size = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
+    if top := libc.malloc(size):
+        libc.madvise(top - top % mmap.PAGESIZE, size, mmap.MADV_HUGEPAGE)
+    for block in (*holes, top):
+        libc.free(block)
 
 
 def one_thread_per_call() -> None:

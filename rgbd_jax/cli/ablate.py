@@ -33,7 +33,7 @@ def command(
         out: The folder for a run per row, and for the report.
         rows: Some rows only, such as b-r b-gca-r b-gca-afe-cfe-d bi-a bi-fpm.
     """
-    runtime.keep_freed_memory()
+    runtime.lay_out_heap()
     from rgbd_jax.data.drawing import draw_split
     from rgbd_jax.data.sources import choose_data, with_distinct_names
     from rgbd_jax.data.surveys import check

@@ -40,7 +40,7 @@ def command(
     """
     if coordinator is None and (hosts, host) != (None, None):
         raise InputError("--hosts and --host need --coordinator. Add it, or leave them out.")
-    runtime.keep_freed_memory()
+    runtime.lay_out_heap()
     from rgbd_jax.data.sources import choose_data
 
     training, testing, demo = choose_data(

@@ -46,19 +46,24 @@ class MNSSF(nn.Module):
         if chosen is not None:
             boxes = jnp.take_along_axis(boxes, chosen[..., None, None], 1)
         encoder = VGG16(scaled_channels(self.width), name="encoder")
-        cut = self._shared if self.windows == "shared" or self.is_initializing() else self._literal
-        x = cut(encoder, d6, jax.lax.collapse(boxes, 1, 3)).reshape(*boxes.shape[:3], -1)
-
-        for name in ("fc6", "fc7"):
-            x = nn.relu(Dense(64 * self.width, _HE, name=name)(x))
+        fc6, boxes = Dense(64 * self.width, _HE, name="fc6"), jax.lax.collapse(boxes, 1, 3)
+        if self.is_initializing():
+            x = fc6(jnp.zeros((*boxes.shape[:2], CELLS**2 * encoder(d6)[-1].shape[3])))
+        elif self.windows == "shared":
+            x = self._shared(encoder(d6)[-1], boxes, **fc6.variables["params"])
+        else:
+            x = fc6(jax.lax.collapse(self._literal(encoder, d6, boxes), 2))
+        x = nn.relu(x).reshape(len(d6), -1, 2, x.shape[-1])
+        x = nn.relu(Dense(64 * self.width, _HE, name="fc7")(x))
         x = jax.lax.collapse(x, 2, 4)  # The local features, then the non-local ones.
         for index, factor in enumerate((8, 4, 4, 2, 1), 1):
             x = nn.relu(Dense(factor * self.width, _HE, name=f"dense_{index}")(x))
         return Dense(1, name="dense_6")(x)[..., 0].astype(jnp.float32)
 
     @staticmethod
-    def _shared(encoder: VGG16, d6: Array, boxes: Array) -> Float[Array, "b n 7 7 c"]:
-        return jax.vmap(regions.crop, (0, 0, None))(encoder(d6)[-1], boxes, CELLS)
+    def _shared(features: Array, boxes: Array, kernel: Array, bias: Array) -> Float[Array, "b n f"]:
+        kernel = kernel.reshape(CELLS, CELLS, -1, len(bias))
+        return jax.vmap(regions.project_crops, (0, 0, None))(features, boxes, kernel) + bias
 
     @staticmethod
     def _literal(encoder: VGG16, d6: Array, boxes: Array) -> Float[Array, "b n 7 7 c"]:

@@ -40,13 +40,36 @@ def windows(labels: Labels, slots: int) -> tuple[Boxes, Boxes]:
     return own * signs, around * signs
 
 
+def _sampling(
+    x: Float[Array, "h w c"], boxes: Boxes, side: int, axis: int
+) -> Float[Array, "n side length"]:
+    """Returns the bilinear weights of the rows or columns of `x`, at each cell's centre."""
+    start, stop, length = boxes[:, axis, None], boxes[:, axis + 2, None], x.shape[axis]
+    shares = start + (stop - start) * (jnp.arange(side) + 0.5) / side
+    places = jnp.clip(shares * length - 0.5, 0, length - 1)
+    return jax.nn.relu(1 - jnp.abs(places[..., None] - jnp.arange(length))).astype(x.dtype)
+
+
 def crop(x: Float[Array, "h w c"], boxes: Boxes, side: int) -> Float[Array, "n side side c"]:
     """Samples each box bilinearly, at the centres of a grid of `side` by `side` cells."""
+    rows, columns = (_sampling(x, boxes, side, axis) for axis in (0, 1))
+    return columns[:, None] @ jnp.tensordot(rows, x, 1)
 
-    def weights(start: Array, stop: Array, length: int) -> Float[Array, "n side length"]:
-        shares = start[:, None] + (stop - start)[:, None] * (jnp.arange(side) + 0.5) / side
-        places = jnp.clip(shares * length - 0.5, 0, length - 1)
-        return jax.nn.relu(1 - jnp.abs(places[..., None] - jnp.arange(length))).astype(x.dtype)
 
-    rows, columns = (weights(boxes[:, axis], boxes[:, axis + 2], x.shape[axis]) for axis in (0, 1))
-    return jnp.einsum("njw,niwc->nijc", columns, jnp.einsum("nih,hwc->niwc", rows, x))
+def project_crops(
+    x: Float[Array, "h w c"], boxes: Boxes, kernel: Float[Array, "side side c f"]
+) -> Float[Array, "n f"]:
+    """Returns `tensordot(crop(x, boxes, side), kernel, 3)`, in the kernel's precision.
+
+    Both steps are linear, so with many boxes it is quicker to multiply first and sample after.
+    """
+    side = len(kernel)
+    multiply = functools.partial(jnp.matmul, preferred_element_type=jnp.float32)
+    if len(boxes) < 2 * x.shape[0] * x.shape[1] or x.shape[0] * x.shape[1] > x.shape[2] // 2:
+        cells = crop(x, boxes, side).reshape(len(boxes), -1).astype(kernel.dtype)
+        return multiply(cells, jax.lax.collapse(kernel, 0, 3))
+    pixels = jax.lax.collapse(x, 0, 2).astype(kernel.dtype)
+    table = multiply(jnp.tile(pixels, (side**2, 1, 1)), jax.lax.collapse(kernel, 0, 2))
+    rows, columns = (_sampling(x, boxes, side, axis) for axis in (0, 1))
+    weights = (rows[:, :, None, :, None] * columns[:, None, :, None, :]).reshape(len(boxes), -1)
+    return multiply(weights.astype(kernel.dtype), jax.lax.collapse(table, 0, 2).astype(kernel.dtype))

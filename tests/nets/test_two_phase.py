@@ -53,6 +53,14 @@ def test_a_crop_of_everything_is_a_bilinear_resize():
     np.testing.assert_allclose(right, x[:, 4:], atol=1e-5)
 
 
+@pytest.mark.parametrize("count", [3, 40])
+def test_projecting_crops_in_either_order(count):
+    x, kernel = RNG.random((3, 4, 32), np.float32), RNG.random((2, 2, 32, 5), np.float32)
+    boxes = np.sort(RNG.random((count, 2, 2)), 1).reshape(count, 4)
+    expected = np.tensordot(regions.crop(x, boxes, 2), kernel, 3)
+    np.testing.assert_allclose(regions.project_crops(x, boxes, kernel), expected, rtol=1e-5)
+
+
 def test_idsf_has_eight_layers_shared_by_both_depths_and_then_weights_superpixels():
     net, cues = IDSF(width=8), RNG.random((1, 16, 16, 9), np.float32)
     matrix = RNG.dirichlet(np.ones(16), 16)

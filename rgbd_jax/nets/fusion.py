@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from rgbd_jax.nets.layers import Conv, ConvBlock
+from rgbd_jax.nets.layers import Conv, ConvBlock, recomputed
 
 Fusion = Literal["add", "multiply", "weight", "fpm"]
 
@@ -23,6 +23,7 @@ class FPM(nn.Module):
     fusion: Fusion = "fpm"
 
     @nn.compact
+    @recomputed
     def __call__(
         self, colour: Float[Array, "b h w c"], depth: Float[Array, "b h w c"], *, train: bool
     ) -> Float[Array, "b h w 1"]:

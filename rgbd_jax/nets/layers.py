@@ -5,6 +5,7 @@ bfloat16 when its inputs are bfloat16.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -23,7 +24,7 @@ from rgbd_jax.nets.normalisation import NormReLU
 NORMAL = nn.initializers.variance_scaling(1 / 3, "fan_in", "normal")
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
-_LARGE = 2**22  # Values in a map.
+_LARGE = 50_000  # Pixels in a batch.
 
 Call = TypeVar("Call", bound=Callable[..., Any])
 
@@ -42,15 +43,16 @@ class Prediction:
 
 
 def recomputed(call: Call) -> Call:
-    """Makes a module keep only its inputs for the gradient, on a CPU and where they are large.
+    """Makes a method keep only its inputs for the gradient, on a CPU and where its maps are large.
 
-    That costs BPGNet an eighth of a step's time, and saves it more than half of its memory.
+    That costs BPGNet an eighth of a step's time, and saves it half of its memory.
     """
 
     @functools.wraps(call)
-    def wrapper(module: nn.Module, x: Array, *others: Any, train: bool) -> Any:
-        run = functools.partial(call, train=train)
-        if train and x.size >= _LARGE and fast.enabled() and not module.is_initializing():
+    def wrapper(module: nn.Module, x: Array, *others: Any, **options: Any) -> Any:
+        run = functools.partial(call, **options)
+        training = options.get("train", True) and not module.is_initializing()
+        if training and fast.enabled() and math.prod(x.shape[:3]) >= _LARGE:
             return nn.remat(lambda *arguments: run(*arguments))(module, x, *others)
         return run(module, x, *others)
 
@@ -183,7 +185,10 @@ def from_patches(x: Float[Array, "b h w _"], side: int) -> Float[Array, "b h*sid
 def max_pool(x: Float[Array, "b h w c"]) -> Float[Array, "b h/2 w/2 c"]:
     """Takes the maximum of each 2x2 square."""
     batch, height, width, channels = x.shape
-    return x.reshape(batch, height // 2, 2, width // 2, 2, channels).max((2, 4))
+    squares = x.reshape(batch, height // 2, 2, width // 2, 2, channels)
+    largest = functools.partial(jnp.max, axis=(2, 4))
+    # Its gradient would otherwise keep a second copy of `x`, as a mask.
+    return (jax.checkpoint(largest) if fast.enabled() else largest)(squares)
 
 
 def logit(saliency: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

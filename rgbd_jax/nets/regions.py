@@ -72,4 +72,6 @@ def project_crops(
     table = multiply(jnp.tile(pixels, (side**2, 1, 1)), jax.lax.collapse(kernel, 0, 2))
     rows, columns = (_sampling(x, boxes, side, axis) for axis in (0, 1))
     weights = (rows[:, :, None, :, None] * columns[:, None, :, None, :]).reshape(len(boxes), -1)
-    return multiply(weights.astype(kernel.dtype), jax.lax.collapse(table, 0, 2).astype(kernel.dtype))
+    return multiply(
+        weights.astype(kernel.dtype), jax.lax.collapse(table, 0, 2).astype(kernel.dtype)
+    )

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from rgbd_jax.nets.layers import Conv, max_pool, standardise
+from rgbd_jax.nets.layers import Conv, max_pool, recomputed, standardise
 
 CHANNELS = (64, 128, 256, 512, 512)
 CONVOLUTIONS = (2, 2, 3, 3, 3)
@@ -38,7 +38,13 @@ class VGG16(nn.Module):
 
     def block(self, level: int, x: Float[Array, "b _ _ _"]) -> Float[Array, "b _ _ _"]:
         """Runs block 1 on an image, or block 2 to 5 on the features of the block before it."""
-        x = _standardise(x) if level == 1 else max_pool(x)
+        return self._first_block(x) if level == 1 else self._convolutions(level, max_pool(x))
+
+    @recomputed
+    def _first_block(self, image: Float[Array, "b h w _"]) -> Float[Array, "b h w c"]:
+        return self._convolutions(1, _standardise(image))
+
+    def _convolutions(self, level: int, x: Float[Array, "b h w _"]) -> Float[Array, "b h w c"]:
         for index in range(1, CONVOLUTIONS[level - 1] + 1):
             x = self.conv[f"{level}_{index}"](x)
         return x

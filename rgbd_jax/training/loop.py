@@ -24,8 +24,8 @@ from rgbd_jax.training.logs import Logs
 from rgbd_jax.training.plan import Plan, Span
 from rgbd_jax.training.start import first_variables, prepare_sample
 from rgbd_jax.training.step import is_finite, make_step, start_stage
-from rgbd_jax.weights.checkpoints import Checkpoints, State
-from rgbd_jax.weights.files import Variables
+from rgbd_jax.weights.checkpoints import Checkpoints
+from rgbd_jax.weights.files import State, Variables
 from rgbd_jax.weights.runs import Run
 
 log = logging.getLogger(__name__)

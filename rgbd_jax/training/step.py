@@ -12,8 +12,7 @@ from rgbd_jax.models.base import Batch, Stage
 from rgbd_jax.nets.inference import narrow_dense
 from rgbd_jax.training.hosts import Devices
 from rgbd_jax.training.plan import Span
-from rgbd_jax.weights.checkpoints import State
-from rgbd_jax.weights.files import Variables
+from rgbd_jax.weights.files import State, Variables
 
 Step = Callable[[State, Batch], tuple[State, dict[str, Array]]]
 

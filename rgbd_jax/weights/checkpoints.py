@@ -4,7 +4,6 @@ import logging
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -12,13 +11,11 @@ import orbax.checkpoint as ocp
 
 from rgbd_jax.errors import InputError, RunError
 from rgbd_jax.weights.checksums import checksum
+from rgbd_jax.weights.files import State
 
 log = logging.getLogger(__name__)
 
 KEPT = 2
-
-# The whole model's `variables`, and the stage's `optimizer` state and `count` of steps done.
-State = dict[str, Any]
 
 
 class Checkpoints:

@@ -19,6 +19,8 @@ FORMAT_VERSION = 1
 _HEADER_KEY = "rgbd_jax"
 
 Variables = dict[str, Any]
+# The whole model's `variables`, and the stage's `optimizer` state and `count` of steps done.
+State = dict[str, Any]
 
 
 @contextlib.contextmanager

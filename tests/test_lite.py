@@ -1,0 +1,134 @@
+"""The shipped `bpgnet-lite`. These tests download DINOv2 (88 MB) once."""
+
+import json
+import shutil
+
+import cv2
+import jax
+import numpy as np
+import pytest
+import skimage.data
+from PIL import Image
+
+import rgbd_jax
+from rgbd_jax.data.scenes import generate_scene
+from rgbd_jax.nets import DINOv2
+from rgbd_jax.weights import dinov2_params, read_weights
+from rgbd_jax.weights.backbones import DINOV2_REPOSITORY, locate
+from rgbd_jax.weights.runs import SHIPPED
+from tests.support import invert, save, write_set
+
+HIDDEN = generate_scene(7, "colour-fails", 320)
+ASTRONAUT = skimage.data.astronaut()
+
+
+@pytest.fixture(scope="module")
+def predictor():
+    return rgbd_jax.load()
+
+
+def overlap(first, second):
+    return (first & second).sum() / (first | second).sum()
+
+
+def test_dinov2_matches_the_original():
+    rows, columns = np.indices((56, 84))
+    rgb = np.dstack([np.sin(rows / (3 + k) + columns / (7 - k)) / 2 + 0.5 for k in range(3)])
+    with jax.default_matmul_precision("highest"):
+        tokens = jax.jit(DINOv2().apply)({"params": dinov2_params((4, 6))}, rgb[None])
+    expected = [  # From Transformers 5.27: `layernorm` of the hidden states 6, 9 and 12.
+        [1.586, -0.399, -1.063, 2.944, -4.803, 1.528],
+        [2.873, -1.435, 1.276, -3.644, -4.329, 0.877],
+        [2.633, -1.200, 1.089, -1.597, -4.798, 0.248],
+    ]
+    np.testing.assert_allclose(tokens.reshape(24, -1)[::11, ::200], expected, atol=2e-3)
+
+
+def test_a_photo_alone_is_enough(predictor):
+    assert SHIPPED.stat().st_size < 10e6
+    found = predictor.detect(ASTRONAUT)
+    face, wall = found.mask[120, 220], found.mask[10, 330]
+    assert (face, wall, found.depth_rating) == (True, False, None)
+    np.testing.assert_array_equal(predictor(ASTRONAUT, np.full((9, 9), 700)), found.saliency)
+
+
+def test_depth_shows_what_colour_hides_whichever_way_it_runs(predictor):
+    found = predictor.detect(HIDDEN.rgb, HIDDEN.depth)
+    assert overlap(found.mask, HIDDEN.mask) > 0.9 and found.depth_rating > 0.5
+    assert overlap(predictor.detect(HIDDEN.rgb).mask, HIDDEN.mask) < 0.3
+    np.testing.assert_allclose(
+        predictor(HIDDEN.rgb, invert(HIDDEN.depth)), found.saliency, atol=1e-2
+    )
+
+
+def test_false_depth_is_rated_low_and_ignored(predictor):
+    noise = np.random.default_rng(0).uniform(1, 2, (512, 512))
+    for depth in (noise, HIDDEN.depth):
+        found = predictor.detect(ASTRONAUT, depth)
+        assert found.depth_rating < 0.5
+        assert overlap(found.mask, predictor.detect(ASTRONAUT).mask) > 0.9
+
+
+@pytest.mark.parametrize(
+    "photo", [np.full((48, 64, 3), 200, np.uint8), skimage.data.grass(), skimage.data.brick()]
+)
+def test_a_scene_with_no_object_gives_an_empty_mask(predictor, photo):
+    found = predictor.detect(photo)
+    assert not found.mask.any() and not found.cutout[..., 3].any()
+
+
+def test_the_command_writes_each_output_in_batches(predictor, tmp_path, cli):
+    root, out = write_set(tmp_path / "in", "abcd"), tmp_path / "out"
+    (root / "RGB/b.jpg").write_bytes(b"no")
+    kinds = ["map", "mask", "cutout", "overlay", "ratings"]
+    outcome = cli("predict", root, "--out", out, "--batch", 2, "--outputs", *kinds)
+    assert (outcome.status, "b.jpg" in outcome.err, "Depth rating" in outcome.out) == (
+        2,
+        True,
+        True,
+    )
+    ratings = json.loads((out / "depth_ratings.json").read_text())
+    assert list(ratings) == ["a", "c", "d"]
+    frame = rgbd_jax.images.read_frame(root / "RGB/d.jpg", root / "depth/d.png")
+    found = predictor.detect(frame.rgb, frame.depth)
+    written = [Image.open(out / part / "d.png") for part in ("", "masks", "cutouts", "overlays")]
+    assert [(each.mode, each.size) for each in written] == [
+        (m, (64, 48)) for m in ("L", "L", "RGBA", "RGB")
+    ]
+    expected = [255 * found.saliency, 255 * found.mask, found.cutout, found.overlay]
+    assert max(np.abs(np.float32(a) - b).mean() for a, b in zip(written, expected, strict=True)) < 1
+    assert ratings["d"] == pytest.approx(found.depth_rating, abs=0.01)
+
+
+def test_masks_never_replace_a_sets_own(tmp_path, cli):
+    write_set(tmp_path, "a", ("images/{}.jpg", None, "masks/{}.png"))
+    outcome = cli("predict", tmp_path / "images", "--out", tmp_path, "--outputs", "mask")
+    assert (outcome.status, "holds input files" in outcome.err) == (2, True)
+
+
+def test_a_local_backbone_works_and_a_damaged_one_is_named(predictor, tmp_path, cli, monkeypatch):
+    copy = shutil.copy(locate(DINOV2_REPOSITORY), tmp_path / "dino.safetensors")
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", None)
+    command = ["predict", save(tmp_path / "a.png", ASTRONAUT), "--backbone", copy, "--out"]
+    assert cli(*command, tmp_path / "out").status == 0
+    np.testing.assert_array_equal(
+        Image.open(tmp_path / "out/a.png"), np.rint(255 * predictor(ASTRONAUT))
+    )
+    data = bytearray(copy.read_bytes())
+    data[len(data) // 2] ^= 1
+    for damaged in (data, data[:-5]):
+        copy.write_bytes(damaged)
+        outcome = cli(*command, tmp_path / "out")
+        assert (outcome.status, "dino.safetensors is damaged" in outcome.err) == (2, True)
+
+
+def test_fine_tuning_starts_from_the_shipped_weights(tmp_path, cli):
+    data = write_set(tmp_path / "mine", "abcdef", ("RGB/{}.jpg", None, "GT/{}.png"))
+    options = ["--model", "bpgnet-lite", "--size", 56, "--steps", 3, "--batch", 4]
+    assert cli("train", *options, "--data", data, "--out", tmp_path / "run").status == 0
+    before, after = (
+        read_weights(p)[0]["params"] for p in (SHIPPED, tmp_path / "run/weights.safetensors")
+    )
+    moved = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).max(), before, after))
+    assert 0 < max(moved) < 3e-3
+    assert rgbd_jax.load(tmp_path / "run")(cv2.resize(ASTRONAUT, (70, 30))).shape == (30, 70)

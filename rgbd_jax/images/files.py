@@ -5,7 +5,7 @@ import functools
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from rgbd_jax.errors import InputError, refuse
@@ -86,18 +86,25 @@ def _walk(
                 yield from _walk(path, relative, recursive, above | {real})
         elif recursive and path.suffix.lower() == ".zip":
             members = dict(_members(path))
-            places = (
-                base / name
-                for name in members
-                if name.suffix.lower() not in (".txt", ".md")
-                for base in (folder, path.with_suffix(""))
-            )
-            if not any(place.is_file() for place in places):  # Else it has been unpacked here.
+            if not _is_unpacked(path, members):
                 yield from (
                     (relative.with_suffix("") / name, file) for name, file in members.items()
                 )
         else:
             yield relative, File.at(path)
+
+
+def _is_unpacked(archive: Path, members: Iterable[PurePosixPath]) -> bool:
+    """Tells whether an archive's files lie beside it. Raises InputError if only some do."""
+    bases = (archive.parent, archive.with_suffix(""))
+    names = [name for name in members if name.suffix.lower() not in (".txt", ".md")]
+    missing = [name for name in names if not any((base / name).is_file() for base in bases)]
+    if 0 < len(missing) < len(names):
+        raise InputError(
+            f"{archive} is partly unpacked beside itself: {len(missing)} of its files are missing, "
+            f"such as {missing[0]}. Unpack it again, or move the archive away if you removed those."
+        )
+    return len(missing) < len(names)
 
 
 def _members(path: Path) -> Iterator[tuple[PurePosixPath, File]]:

@@ -167,3 +167,12 @@ def test_archives_of_each_role_and_archives_unpacked_in_place(tmp_path):
 def test_a_folder_trains_whatever_it_is_called(tmp_path, name):
     (split,), _ = training_splits([write_set(tmp_path / name, ["a"])])
     assert split.benchmark == ("rgbd135" if name == "DES" else None)
+
+
+def test_a_half_unpacked_zip_hides_nothing(tmp_path):
+    root = write_set(tmp_path / "set", "ab")
+    shutil.move(shutil.make_archive(tmp_path / "download", "zip", root), root)
+    for path in root.glob("*/b.*"):
+        path.unlink()
+    with pytest.raises(InputError, match="partly unpacked"):
+        open_splits(root)

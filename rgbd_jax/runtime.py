@@ -1,7 +1,9 @@
 """Settings of the whole process, which the commands apply and the library leaves to its caller."""
 
+import atexit
 import ctypes
 import functools
+import gc
 import mmap
 import os
 import platform
@@ -55,6 +57,12 @@ def one_thread_per_call() -> None:
     """
     for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(name, "1")
+
+
+def collect_seldom() -> None:
+    """Spares start-up the garbage collector's passes over all that imports and tracing create."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def cache_compilation() -> None:

@@ -23,4 +23,5 @@ for _module in (train, predict, eval, export, audit, depth_plus, ablate):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
     runtime.one_thread_per_call()
+    runtime.collect_seldom()
     return run_reporting(lambda: app(arguments, exit_on_error=False, print_error=False))

@@ -6,6 +6,7 @@ entry is the number of workers.
 """
 
 import ctypes
+import mmap
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,6 +29,8 @@ ROUTINE = types.intp(types.intp)
 _create: Any = types.ExternalFunction("pthread_create", types.int32(*[types.intp] * 4))
 _join: Any = types.ExternalFunction("pthread_join", types.int32(types.intp, types.intp))
 _yield: Any = types.ExternalFunction("sched_yield", types.int32())
+_advise: Any = types.ExternalFunction("madvise", types.int32(types.intp, types.intp, types.int32))
+_HUGE_PAGES, _HUGE_PAGE = getattr(mmap, "MADV_HUGEPAGE", 0), 2**21
 
 
 @compiled
@@ -107,6 +110,10 @@ def _handle(frame: int) -> int:
         return 0
     counters = np.zeros(5, np.int64)
     counters[0], job = frame, np.int64(counters.ctypes.data)
+    out = result(job, 1)
+    size = out.batch * out.height * out.width * out.channels * out.itemsize
+    if _HUGE_PAGES and size >= _HUGE_PAGE:  # As NumPy does: fresh memory faults in far sooner.
+        _advise(out.address - out.address % 4096, size, _HUGE_PAGES)
     threads = np.zeros(setting(job, 0), np.int64)
     for index in range(1, len(threads)):
         if _create(np.int64(threads.ctypes.data) + 8 * index, 0, _worker_address(), job):

@@ -11,36 +11,62 @@ SPARE = 36 * VECTOR  # Bytes for a tile between its two passes.
 
 
 @compiled
-def forward(job: int, shared: int, spare: int) -> None:
-    """Workers transform the smaller operand together, then take pieces of the other."""
+def by_tiles(job: int, shared: int, spare: int) -> None:
+    """For large maps: workers transform the kernel together, then take blocks of tiles."""
     x, kernel, bias, y = operand(job, 0), operand(job, 1), operand(job, 2), result(job, 1)
-    by_tiles, block, relu = setting(job, 4) == 1, setting(job, 5), setting(job, 6)
-    blocks, panels = (tiles(x) + block - 1) // block, y.channels // LANES
-    products = spare + SPARE
-    own = products + 36 * plane(block, LANES)
-    stride = 36 * (plane(x.channels, LANES) if by_tiles else plane(block, x.channels))
-    sharing, owning = (panels, blocks) if by_tiles else (blocks, panels)
+    block, relu, panels = setting(job, 4), setting(job, 5), y.channels // LANES
+    products, stride = spare + SPARE, 36 * plane(x.channels, LANES)
+    inputs, tap = products + 36 * plane(block, LANES), 4 * x.channels * y.channels
 
     done = zero = np.int64(0)
-    for phase in range(2):
-        for item in items(job, phase, owning if phase else sharing):
-            at = own if phase else shared + item * stride
-            if by_tiles == (phase == 1):
-                winograd.transform_inputs(x, item * block, block, zero, x.channels, at, spare)
-            else:
-                winograd.transform_kernel(kernel.address, x.channels, y.channels, item * LANES, at)
-            done += 1
-            for other in range(sharing if phase else 0):
-                theirs = shared + other * stride
-                inputs, weights = (own, theirs) if by_tiles else (theirs, own)
-                index, panel = (item, other) if by_tiles else (other, item)
-                used = min(block, tiles(x) - index * block)
-                winograd.multiply(inputs, block, used, x.channels, weights, products)
-                winograd.write_outputs(
-                    products, index * block, block, y, panel * LANES, bias.address, relu, spare
-                )
-        if not phase:
-            calls.wait_for(job, done, sharing)
+    for panel in items(job, 0, panels):
+        source = kernel.address + panel * VECTOR
+        winograd.transform_kernel(source, x.channels, y.channels, tap, shared + panel * stride)
+        done += 1
+    calls.wait_for(job, done, panels)
+    for index in items(job, 1, (tiles(x) + block - 1) // block):
+        first = index * block
+        used = min(block, tiles(x) - first)
+        winograd.transform_inputs(x, first, block, zero, x.channels, inputs, spare)
+        for panel in range(panels):
+            weights = shared + panel * stride
+            winograd.multiply(inputs, block, used, x.channels, weights, products, zero > 0)
+            winograd.write_outputs(
+                products, first, block, y, panel * LANES, bias.address, relu, spare
+            )
+
+
+@compiled
+def by_features(job: int, shared: int, spare: int) -> None:
+    """For large kernels: workers transform the tiles together, then take LANES features each.
+
+    A transformed kernel is four times as large, so it is made `depth` channels at a time, in the
+    cache. That is quicker than reading a stored one.
+    """
+    x, kernel, bias, y = operand(job, 0), operand(job, 1), operand(job, 2), result(job, 1)
+    block, relu, depth = setting(job, 4), setting(job, 5), setting(job, 6)
+    blocks, tap = (tiles(x) + block - 1) // block, 4 * x.channels * y.channels
+    weights, chunks = spare + SPARE, x.channels // depth
+    products, stride = weights + 36 * plane(depth, LANES), 36 * plane(block, depth)
+
+    done = np.int64(0)
+    for item in items(job, 0, blocks * chunks):
+        first, channel = item % blocks * block, item // blocks * depth
+        winograd.transform_inputs(x, first, block, channel, depth, shared + item * stride, spare)
+        done += 1
+    calls.wait_for(job, done, blocks * chunks)
+    for panel in items(job, 1, y.channels // LANES):
+        for chunk in range(chunks):
+            source = kernel.address + 4 * chunk * depth * y.channels + panel * VECTOR
+            winograd.transform_kernel(source, depth, y.channels, tap, weights)
+            for index in range(blocks):
+                inputs, first = shared + (chunk * blocks + index) * stride, index * block
+                used, at = min(block, tiles(x) - first), products + 36 * index * plane(block, LANES)
+                winograd.multiply(inputs, block, used, depth, weights, at, chunk > 0)
+                if chunk == chunks - 1:
+                    winograd.write_outputs(
+                        at, first, block, y, panel * LANES, bias.address, relu, spare
+                    )
 
 
 @compiled

@@ -23,7 +23,7 @@ from rgbd_jax.kernels.winograd import ROWS, plane
 from rgbd_jax.parallel import cores
 
 _TARGET = "rgbd_jax_kernels"
-_CONVOLVE, _KERNEL_GRADIENT, _NORMALISE, _NORM_GRADIENT = range(4)
+_BY_TILES, _BY_FEATURES, _KERNEL_GRADIENT, _NORMALISE, _NORM_GRADIENT = range(5)
 _WORK_PER_THREAD = 50e6  # Multiply-adds, below which starting a thread costs more than it saves.
 
 Maps = Float[Array, "b h w c"]
@@ -34,13 +34,18 @@ def convolve(x: Maps, kernel: Float[Array, "3 3 c f"], bias: Row, *, relu: bool)
     """Returns the convolution plus the bias."""
     channels, features = kernel.shape[2:]
     total = _count_tiles(x)
-    by_tiles = total > 2 * features
-    block = _block(total, 16 if by_tiles and channels * features <= 64 * 64 else 64)
-    inputs, panel = 36 * plane(block, channels), 36 * plane(channels, LANES)
-    shared = panel * (features // LANES) if by_tiles else inputs * math.ceil(total / block)
-    private = SPARE + 36 * plane(block, LANES) + (inputs if by_tiles else panel)
+    if total > features // 2:
+        block = _block(total, 16 if channels * features <= 64 * 64 else 64)
+        shared = 36 * plane(channels, LANES) * (features // LANES)
+        private = SPARE + 36 * (plane(block, LANES) + plane(block, channels))
+        settings = [shared, private, _BY_TILES, block, relu]
+    else:
+        block, depth = _block(total, 64), math.gcd(channels, 64)
+        blocks = math.ceil(total / block)
+        shared = 36 * plane(block, depth) * blocks * (channels // depth)
+        private = SPARE + 36 * (plane(depth, LANES) + blocks * plane(block, LANES))
+        settings = [shared, private, _BY_FEATURES, block, relu, depth]
     y = jax.ShapeDtypeStruct((*x.shape[:3], features), x.dtype)
-    settings = [shared, private, _CONVOLVE, by_tiles, block, relu]
     return _call(settings, [x, kernel, bias], [y], x.size * 9 * features)[0]
 
 
@@ -108,8 +113,10 @@ def register() -> Any:
     def work(job: int) -> int:
         shared, kind = result(job, 0).address, setting(job, 3)
         private = shared + setting(job, 1) + setting(job, 2) * calls.worker_number(job)
-        if kind == _CONVOLVE:
-            convolving.forward(job, shared, private)
+        if kind == _BY_TILES:
+            convolving.by_tiles(job, shared, private)
+        elif kind == _BY_FEATURES:
+            convolving.by_features(job, shared, private)
         elif kind == _KERNEL_GRADIENT:
             convolving.gradient(job, private)
         elif kind == _NORMALISE:

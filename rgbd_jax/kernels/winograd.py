@@ -161,14 +161,14 @@ def transform_cotangents(
 
 
 @compiled
-def transform_kernel(kernel: int, channels: int, features: int, feature: int, out: int) -> None:
-    """Writes G w G' for LANES features, as 36 matrices of `channels` by LANES."""
-    step, tap = plane(channels, LANES), 4 * channels * features
+def transform_kernel(kernel: int, channels: int, features: int, tap: int, out: int) -> None:
+    """Writes G w G' for LANES features and some channels, as 36 matrices of those by LANES."""
+    step = plane(channels, LANES)
     for c in range(channels):
-        at = kernel + 4 * (c * features + feature)
+        at = kernel + 4 * c * features
         for index in range(9):
-            prefetch(at + index * tap + 16 * features)
-            prefetch(at + index * tap + 16 * features + 64)
+            prefetch(at + index * tap + 32 * features)
+            prefetch(at + index * tap + 32 * features + 64)
         top = _g(load(at), load(at + tap), load(at + 2 * tap))
         middle = _g(load(at + 3 * tap), load(at + 4 * tap), load(at + 5 * tap))
         bottom = _g(load(at + 6 * tap), load(at + 7 * tap), load(at + 8 * tap))
@@ -198,15 +198,18 @@ def _product(
 
 
 @compiled
-def multiply(inputs: int, count: int, used: int, channels: int, kernel: int, out: int) -> None:
-    """Multiplies the first `used` of `count` transformed tiles by a transformed kernel."""
+def multiply(
+    inputs: int, count: int, used: int, channels: int, kernel: int, out: int, add: bool
+) -> None:
+    """Multiplies `used` of `count` transformed tiles by a transformed kernel."""
     for position in range(36):
         a = inputs + position * plane(count, channels)
         b = kernel + position * plane(channels, LANES)
         at = out + position * plane(count, LANES)
         for row in range(0, used, ROWS):
-            start = a + 4 * row * channels
-            _product(start, 4 * channels, 4, b, VECTOR, channels, at + row * VECTOR, False)
+            _product(
+                a + 4 * row * channels, 4 * channels, 4, b, VECTOR, channels, at + row * VECTOR, add
+            )
 
 
 @compiled

@@ -44,7 +44,7 @@ def with_gradients(function, cotangent, *inputs):
         (1, 1, 1, 32, 32),
         (2, 13, 9, 32, 64),
         (3, 61, 47, 64, 32),  # Many tiles: the kernel is shared, and its gradient has shares.
-        (2, 35, 30, 256, 96),  # Few tiles: they are shared, in several blocks.
+        (2, 27, 23, 160, 192),  # Few tiles: they are shared, in several blocks.
         (1, 50, 83, 96, 128),
     ],
 )
@@ -145,6 +145,7 @@ from tests.nets.test_fast_paths import *
 from rgbd_jax.kernels.machine import LANES
 assert LANES == 8
 test_convolution_and_its_gradients_match_xlas((2, 35, 30, 32, 96))
+test_convolution_and_its_gradients_match_xlas((1, 9, 9, 96, 64))
 test_batch_norm_and_its_gradients_match_flaxs((3, 37, 41, 64))
 """
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}

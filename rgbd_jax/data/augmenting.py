@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from rgbd_jax.data.spool import Example
-from rgbd_jax.data.synthesis import draw_depth, draw_noise, random_shape
+from rgbd_jax.data.synthesis import draw_depth, draw_noise, draw_rivals, random_shape
 from rgbd_jax.images.pixels import resize, to_uint8
 
 # Its last argument draws another example.
@@ -60,6 +60,37 @@ def vary_depth(example: Example, rng: np.random.Generator, other: Callable[[], E
         "depth": np.full(mask.shape, 0.5, np.float32) if depth is None else depth[..., None],
         "sound": np.array(sound and depth is not None, np.float32),
         "rated": np.array(depth is not None, np.float32),
+    }
+
+
+def choose_by_depth(example: Example, rng: np.random.Generator) -> Example | None:
+    """Puts some of a scene's objects far back and out of its mask, or returns None for no change.
+
+    The objects are a composite's `layers`, or else the separate parts of a mask that has no depth.
+    """
+    if "depth" in example or rng.random() > (0.85 if "layers" in example else 0.3):
+        return None
+    layers = example.get("layers")
+    if layers is None:
+        layers = cv2.connectedComponents((example["mask"] > 0).view(np.uint8))[1][..., None]
+    areas = np.bincount(layers.ravel())[1:]
+    weights = areas * (areas > max(areas.max(initial=0) / 8, layers.size / 200))
+    if np.count_nonzero(weights) < 2:
+        return None
+    near = (weights > 0) & (rng.random(len(areas)) < 0.25)
+    near[rng.choice(len(areas), p=weights / weights.sum())] = True
+    chosen = np.r_[False, near][layers]
+    half = (len(layers) // 2,) * 2
+    front, back = (
+        resize(part[..., 0].astype("f"), half) for part in (chosen, (layers > 0) & ~chosen)
+    )
+    return example | {
+        "mask": np.where(chosen, 255 if "layers" in example else example["mask"], 0).astype(
+            np.uint8
+        ),
+        "depth": resize(draw_rivals(rng, front, back), layers.shape)[..., None],
+        "sound": np.ones((), np.float32),
+        "rated": np.ones((), np.float32),
     }
 
 

@@ -1,22 +1,16 @@
-"""Made-up depth and object-free photos, which teach a net when to believe depth.
+"""Made-up depth, which teaches a net when to believe it.
 
 Depth that is drawn from a mask comes with distractors and a sensor's faults, and often with little
 or no step at the object, so that copying it does not pay.
 """
 
-import dataclasses
-import functools
-import zlib
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from jaxtyping import Float32, UInt8
 
-from rgbd_jax.data.samples import Sample
 from rgbd_jax.data.scenes import blob, noise
-from rgbd_jax.images.frames import Frame
-from rgbd_jax.images.pixels import resize, to_uint8
+from rgbd_jax.images.pixels import resize
 
 Map = Float32[np.ndarray, "s s"]
 Rng = np.random.Generator
@@ -105,39 +99,22 @@ def draw_noise(rng: Rng, size: int) -> Map:
     return 0.5 + rng.choice((1, rng.uniform(0.2, 1))).astype(np.float32) * (_stretch(values) - 0.5)
 
 
-def backdrops(samples: Sequence[Sample], every: int) -> list[Sample]:
-    """Returns a scene with no object and no depth for each `every` samples, made from one."""
-    return [
-        dataclasses.replace(sample, read=functools.partial(_backdrop, sample))
-        for sample in samples[::every]
-    ]
-
-
-def _backdrop(sample: Sample) -> Frame:
-    """A part of the photo that misses its object, or else a drawn texture."""
-    frame, rng = sample.read(), np.random.default_rng(zlib.crc32(ascii(sample.name).encode()))
-    assert frame.mask is not None
-    mask, empty = resize(frame.mask, frame.rgb.shape), np.zeros((1, 1), bool)
-    for share in np.linspace(0.8, 0.25, 60 if rng.random() < 0.75 else 0):
-        sides = np.maximum(share * rng.uniform(0.8, 1.2, 2) * mask.shape, 1).astype(int)
-        top, left = rng.integers(0, mask.shape - sides + 1)
-        window = np.s_[top : top + sides[0], left : left + sides[1]]
-        if not mask[window].any():
-            part = frame.rgb[window]
-            if share < 0.45 and rng.random() < 0.6:  # As sharp as the whole photo.
-                part = np.pad(part, ((0, sides[0]), (0, sides[1]), (0, 0)), "reflect")
-            return Frame(np.ascontiguousarray(part), None, empty)
-    return Frame(_texture(rng, 320), None, empty)
-
-
-def _texture(rng: Rng, size: int) -> UInt8[np.ndarray, "s s 3"]:
-    picture = np.zeros((size, size, 3)) + rng.uniform(0, 1) + rng.uniform(-0.25, 0.25, 3)
-    for _ in range(rng.integers(4)):
-        cells = int(np.exp(rng.uniform(np.log(4), np.log(size))))
-        picture += rng.uniform(0, 0.4) * noise(rng, size, cells, int(rng.choice((1, 3))))
-    if rng.random() < 0.25:  # Stripes or checks.
-        waves = np.sin(np.tensordot(rng.uniform(-0.5, 0.5, (2, 2)), np.indices((size, size)), 1))
-        picture += (
-            rng.uniform(-0.3, 0.3, 3) * np.sign(waves[: rng.integers(1, 3)].prod(0))[..., None]
+def draw_rivals(rng: Rng, near: Map, far: Map) -> Map:
+    """Returns depth in [0, 1] in which the objects of `far` stand well behind those of `near`."""
+    size = len(near)
+    depth, step = _room(rng, size), rng.uniform(0.4, 1.2)
+    for _ in range(rng.integers(3)):
+        depth = depth + step * rng.uniform(0, 0.4) * random_shape(
+            rng, size, rng.uniform(0.04, 0.25), 0
         )
-    return to_uint8(picture.clip(0, 1))
+    behind = np.average(depth, weights=far + 1e-6) + step * rng.uniform(0, 0.7)
+    front = max(
+        behind + step * rng.uniform(0.25, 0.8), np.average(depth, weights=near + 1e-6) + 0.1
+    )
+    for shape, level in ((far, behind), (near, front)):
+        soft = cv2.GaussianBlur(shape, (0, 0), rng.uniform(0.3, 2))
+        outline = soft > rng.uniform(0.3, 0.55) + rng.uniform(0, 0.25) * _relief(rng, size, 6, 30)
+        depth = np.where(
+            outline, level + step * rng.uniform(0, 0.08) * _relief(rng, size, 3, 12), depth
+        )
+    return _through_sensor(rng, depth.astype(np.float32))

@@ -25,6 +25,7 @@ class Frame:
 
     `encodings` names the format and pixel type of each part that came from a file. `jpeg` is
     the photo's file if that is a plain, upright JPEG, which can be stored in place of `rgb`.
+    `layers` numbers the objects of a scene that was pasted together, from 1.
     """
 
     rgb: UInt8[np.ndarray, "h w 3"]
@@ -32,6 +33,7 @@ class Frame:
     mask: Bool[np.ndarray, "_ _"] | None = None
     encodings: dict[str, str] = dataclasses.field(default_factory=dict)
     jpeg: bytes | None = dataclasses.field(default=None, repr=False)
+    layers: UInt8[np.ndarray, "h w"] | None = None
 
 
 def _read(convert: Callable[[np.ndarray], np.ndarray], source: Readable) -> Picture:

@@ -33,6 +33,13 @@ def resize(
     return cv2.resize(pixels, (width, height), interpolation=method)
 
 
+def resize_labels(
+    labels: Shaped[np.ndarray, "h w ..."], shape: tuple[int, ...]
+) -> Shaped[np.ndarray, "height width channels"]:
+    """Resizes numbers that must not be blended."""
+    return np.atleast_3d(cv2.resize(labels, shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+
+
 def to_uint8(pixels: Shaped[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
     """Converts booleans, 16-bit integers or floats in [0, 1] to the nearest 8-bit level."""
     if pixels.dtype == np.uint8:

@@ -1,13 +1,12 @@
 """From a frame to an example for IDSF and MNSSF, by way of Depth+."""
 
-import cv2
 import numpy as np
 
 from rgbd_jax.caching import cached
 from rgbd_jax.data.spool import Example
 from rgbd_jax.images.depth import Near, normalise_depth
 from rgbd_jax.images.frames import Frame
-from rgbd_jax.images.pixels import resize
+from rgbd_jax.images.pixels import resize, resize_labels
 from rgbd_jax.models.spec import Spec
 from rgbd_jax.transfer import cache
 from rgbd_jax.transfer.contrast import describe_scene
@@ -40,8 +39,6 @@ def cue_example(
         "depth": resize(maps[spec.sources[0]], shape)[..., None],  # For pictures alone.
         "coarse": resize(transferred.coarse_saliency, shape)[..., None],
         "cues": np.dstack([resize(found[name], shape) for name in ("colour", *spec.sources)]),
-        "labels": cv2.resize(found["labels"], shape, interpolation=cv2.INTER_NEAREST_EXACT).reshape(
-            *shape, -1
-        ),
+        "labels": resize_labels(found["labels"], shape),
         "weighting": found["weighting"],
     }

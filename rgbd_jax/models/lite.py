@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from rgbd_jax.caching import cached
-from rgbd_jax.data.augmenting import flips, vary_depth
+from rgbd_jax.data.augmenting import choose_by_depth, flips, vary_depth
+from rgbd_jax.data.composites import backdrops, crowds
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.data.spool import Example
-from rgbd_jax.data.synthesis import backdrops
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
@@ -50,14 +50,18 @@ def _stages(net: BPGNetLite) -> list[Stage]:
     return [Stage("head", net, None, 8, _loss, one_cycle, functools.partial(adamw, decay=0.1))]
 
 
-def _augment(example: Example, rng: np.random.Generator, other: Callable[[], Example]) -> Example:
-    example = vary_depth(flips()(example, rng, other), rng, other)
+def _augment(
+    example: Example, rng: np.random.Generator, other: Callable[[], Example], rivals: bool = False
+) -> Example:
+    example = flips()(example, rng, other)
+    example = (choose_by_depth(example, rng) if rivals else None) or vary_depth(example, rng, other)
+    example.pop("layers", None)
     kept = (rng.random(_CHANNELS) > _DROPOUT) / np.float32(1 - _DROPOUT)
     return example | {"feature_scale": example["feature_scale"] * kept}
 
 
-def _extend(samples: Sequence[Sample]) -> list[Sample]:
-    return [*samples, *backdrops(samples, every=8)]
+def _extend(samples: Sequence[Sample], rivals: bool = False) -> list[Sample]:
+    return [*samples, *backdrops(samples, every=8), *(crowds(samples, every=5) if rivals else ())]
 
 
 @jax.jit
@@ -125,7 +129,15 @@ class _Lite(Model):
 _FAST = Recipe(
     stages=_stages, rate=2e-3, augment=_augment, needs_polarity=False, batch=16, extend=_extend
 )
-_TUNE = dataclasses.replace(_FAST, rate=3e-4, batch=8, least_steps=200, init="shipped")
+_TUNE = dataclasses.replace(
+    _FAST,
+    rate=3e-4,
+    batch=8,
+    least_steps=200,
+    init="shipped",
+    augment=functools.partial(_augment, rivals=True),
+    extend=functools.partial(_extend, rivals=True),
+)
 LITE = _Lite(
     BPGNetLite,
     {"tune": _TUNE, "fast": _FAST},

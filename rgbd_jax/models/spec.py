@@ -9,7 +9,7 @@ from jaxtyping import Shaped
 
 from rgbd_jax.images.depth import Near, normalise_depth
 from rgbd_jax.images.frames import Frame
-from rgbd_jax.images.pixels import resize
+from rgbd_jax.images.pixels import resize, resize_labels
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,4 +45,6 @@ class Spec:
             example["depth"] = resize(normalise_depth(frame.depth, near), shape)[..., None]
         if frame.mask is not None:
             example["mask"] = resize(frame.mask * np.uint8(255), shape)[..., None]
+        if frame.layers is not None:
+            example["layers"] = resize_labels(frame.layers, shape)
         return example

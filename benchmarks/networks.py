@@ -86,7 +86,7 @@ def predict(weights: str, repeats: int) -> float:
 
 
 def literal_windows(weights: str) -> list[float]:
-    """Returns each photo's seconds with MNSSF's windows cut from the image, after a first call."""
+    """Returns each photo's seconds with MNSSF's literal windows; the first includes compiling."""
     from rgbd_jax.predict.predictor import Predictor, read_model
 
     spec, *rest = read_model(weights)
@@ -192,8 +192,8 @@ def compare(arguments: argparse.Namespace, folder: Path, backend: str) -> None:
             theirs[name] = json.loads(
                 subprocess.check_output(command, timeout=200).splitlines()[-1]
             )
-        except subprocess.TimeoutExpired:
-            print(f"PyTorch {name} did not finish in 200 s.")
+        except (subprocess.SubprocessError, OSError) as error:
+            print(f"PyTorch {name} is left out: {error}")
     print("| | Ours |", " | ".join(f"PyTorch BPGNet, {name}" for name in theirs), "|")
     print("|---" * (2 + len(theirs)) + "|")
     for row, seconds in ours.items():
@@ -232,6 +232,8 @@ def main() -> None:
     parser.add_argument("--vgg", default="random", help="the --backbone for the start of training")
     parser.add_argument("--dinov2", default="random", help="the --backbone of bpgnet-lite")
     arguments = parser.parse_args()
+    if not Path(arguments.baseline).is_file() or (arguments.literal and not arguments.twophase):
+        parser.error("the baseline must be a file, and --literal needs --twophase")
     with tempfile.TemporaryDirectory() as name:
         os.environ["RGBD_JAX_CACHE"] = str(Path(name, "cache"))
         backend, kind = apart(write_inputs, name, arguments.dinov2)

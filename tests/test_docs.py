@@ -131,6 +131,7 @@ def test_the_researchers_guide(cli):
 def test_the_engineers_guide(cli):
     write_set(Path("frames"), ["0001"], ("RGB/{}.jpg", "depth/{}.png", None), seed=50)
     write_set(Path("mine"), "abcd")
+    write_set(Path("held-out"), "ef", seed=20)
     run_commands(cli, "docs/guides.md", "From a camera's frames")
     assert Path("results-tuned/cutouts/0001.png").exists()
     assert run_code("docs/guides.md", "From a camera's frames")["mask"].shape == (48, 64)

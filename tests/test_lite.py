@@ -49,7 +49,8 @@ def test_a_photo_alone_is_enough(predictor):
     found = predictor.detect(ASTRONAUT)
     face, wall = found.mask[120, 220], found.mask[10, 330]
     assert (face, wall, found.depth_rating) == (True, False, None)
-    np.testing.assert_array_equal(predictor(ASTRONAUT, np.full((9, 9), 700)), found.saliency)
+    for flat in (np.full((480, 640), 700), np.zeros((720, 1280), np.uint16)):
+        np.testing.assert_array_equal(predictor(ASTRONAUT, flat), found.saliency)
 
 
 def test_depth_shows_what_colour_hides_whichever_way_it_runs(predictor):
@@ -100,10 +101,15 @@ def test_the_command_writes_each_output_in_batches(predictor, tmp_path, cli):
     assert ratings["d"] == pytest.approx(found.depth_rating, abs=0.01)
 
 
-def test_masks_never_replace_a_sets_own(tmp_path, cli):
-    write_set(tmp_path, "a", ("images/{}.jpg", None, "masks/{}.png"))
-    outcome = cli("predict", tmp_path / "images", "--out", tmp_path, "--outputs", "mask")
-    assert (outcome.status, "holds input files" in outcome.err) == (2, True)
+def test_outputs_replace_only_our_own(tmp_path, cli):
+    photo = save(tmp_path / "photos/a.png", ASTRONAUT[::8, ::8])
+    command = ["predict", photo, "--out", tmp_path / "out", "--outputs", "mask"]
+    assert [cli(*command).status, cli(*command).status] == [0, 0]
+    edited = save(tmp_path / "out/masks/a.png", np.eye(64, dtype=bool)).read_bytes()
+    assert "were edited" in cli(*command).err
+    assert (tmp_path / "out/masks/a.png").read_bytes() == edited
+    (tmp_path / "a.png").symlink_to(photo)
+    assert "holds input files" in cli("predict", tmp_path / "a.png", "--out", photo.parent).err
 
 
 def test_a_local_backbone_works_and_a_damaged_one_is_named(predictor, tmp_path, cli, monkeypatch):
@@ -125,10 +131,26 @@ def test_a_local_backbone_works_and_a_damaged_one_is_named(predictor, tmp_path, 
 def test_fine_tuning_starts_from_the_shipped_weights(tmp_path, cli):
     data = write_set(tmp_path / "mine", "abcdef", ("RGB/{}.jpg", None, "GT/{}.png"))
     options = ["--model", "bpgnet-lite", "--size", 56, "--steps", 3, "--batch", 4]
-    assert cli("train", *options, "--data", data, "--out", tmp_path / "run").status == 0
+    local = shutil.copy(locate(DINOV2_REPOSITORY), tmp_path / "dino.safetensors")
+    assert (
+        cli(
+            "train", *options, "--backbone", local, "--data", data, "--out", tmp_path / "run"
+        ).status
+        == 0
+    )
+    local.unlink()  # As on another machine.
     before, after = (
         read_weights(p)[0]["params"] for p in (SHIPPED, tmp_path / "run/weights.safetensors")
     )
     moved = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).max(), before, after))
     assert 0 < max(moved) < 3e-3
     assert rgbd_jax.load(tmp_path / "run")(cv2.resize(ASTRONAUT, (70, 30))).shape == (30, 70)
+
+
+def test_depth_chooses_between_two_like_objects(predictor):
+    rgb = np.hstack([skimage.data.astronaut()[:300, 60:380]] * 2)
+    person = predictor.detect(rgb).mask
+    for half in (0, 1):
+        near = (np.arange(640) // 320 == half) & person
+        found = predictor.detect(rgb, 4000 - 1000 * person - 1700 * near)
+        assert overlap(found.mask, near) > 0.8

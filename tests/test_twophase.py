@@ -57,7 +57,17 @@ def test_a_moved_run_predicts_with_or_without_depth(run, dataset, tmp_path, cli,
 
 def test_an_ablation_row_runs_on_cached_cues(run, dataset, tmp_path, cli, monkeypatch):
     monkeypatch.setattr("rgbd_jax.models.cues.describe_scene", None)
-    options = [*NARROW[2:], "--model", "idsf", "--sources", "depth-minus", "--steps", 2]
+    options = [
+        *NARROW[2:],
+        "--model",
+        "idsf",
+        "--sources",
+        "depth-minus",
+        "--steps",
+        2,
+        "--backbone",
+        "unused",
+    ]
     assert cli("train", *options, "--data", dataset / "train", "--out", tmp_path).status == 0
     assert not rgbd_jax.load(tmp_path).reads_depth
 
@@ -69,6 +79,17 @@ def test_each_ablation_row_has_its_channels():
         if mnssf := plan.model.variable_shapes(plan.spec)["params"].get("mnssf"):
             stems.append(mnssf["encoder"]["conv_1_1"]["kernel"].shape[2])
     assert stems == [4, 5, 6, 6, 6]
+
+
+def test_drawn_superpixels_favour_the_object_without_biasing_the_loss():
+    labels = np.arange(64).reshape(8, 8, 1).repeat(8, 0).repeat(8, 1)
+    example = {"labels": labels, "mask": np.uint8(255) * np.isin(labels, (27, 28, 35, 36))}
+    augment, rng = TWOPHASE.recipes["fast"].augment, np.random.default_rng(0)
+    draws = [augment(example, rng, None) for _ in range(200)]
+    inside = np.isin([draw["chosen"] for draw in draws], (27, 28, 35, 36))
+    assert inside.mean() > 0.3
+    weighted = (inside * [draw["importance"] for draw in draws]).mean()
+    assert weighted == pytest.approx(4 / 64, rel=0.1)
 
 
 def test_the_recipe_paper():

@@ -1,6 +1,5 @@
 """`rgbd-jax ablate`."""
 
-import dataclasses
 import logging
 from pathlib import Path
 
@@ -34,17 +33,18 @@ def command(
         rows: Some rows only, such as b-r b-gca-r b-gca-afe-cfe-d bi-a bi-fpm.
     """
     runtime.lay_out_heap()
-    from rgbd_jax.data.drawing import draw_split
     from rgbd_jax.data.sources import choose_data, with_distinct_names
     from rgbd_jax.data.surveys import check
 
     training, testing, demo = choose_data(
-        data or [], test or [], untagged, depth_plus=settings.depth_plus
+        data or [],
+        test or [],
+        untagged,
+        depth_plus=settings.depth_plus,
+        sample=settings.sample,
+        seed=settings.seed,
     )
     planned = row_settings(settings, rows)
-    if settings.sample:  # Once, so that all rows are scored on the same rest.
-        training, testing = draw_split([*training, *testing], settings.sample, settings.seed)
-        planned = {row: dataclasses.replace(each, sample=None) for row, each in planned.items()}
     if not testing:
         raise InputError("There is no test split to compare the rows on. Give one with --test.")
     runtime.cache_compilation()

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from rgbd_jax import runtime
-from rgbd_jax.cli.options import Flag, NearOption, UntaggedOption
+from rgbd_jax.cli.options import BackboneOption, Flag, NearOption, UntaggedOption
 from rgbd_jax.errors import InputError, refuse
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ def command(
     published: Flag = False,
     degraded: Flag = False,
     weighted_f: bool = True,
+    backbone: BackboneOption = None,
     near: NearOption = None,
     untagged: UntaggedOption = None,
 ) -> None:
@@ -35,7 +36,7 @@ def command(
     Args:
         pred: Folders of maps, of sets of maps, or of methods: METHOD/SET/STEM.png.
         gt: Folders of masks, of sets of masks, or whole datasets.
-        weights: Runs' folders or weights files.
+        weights: Runs' folders, weights files, or `shipped`.
         data: Folders, zip archives or built datasets. Of one with splits, the test split.
         json: A file for the results.
         out: A folder for JSON, CSV, Markdown, LaTeX, curves and picture grids.
@@ -81,7 +82,9 @@ def command(
         from rgbd_jax.evaluation.runs import score_runs
 
         runs = name_paths(weights or [])
-        comparisons = score_runs(runs, surveys, degraded=degraded, weighted_f=weighted_f)
+        comparisons = score_runs(
+            runs, surveys, degraded=degraded, weighted_f=weighted_f, backbone=backbone
+        )
 
     extras = Extras(published, compare, columns)
     extras.check(comparisons)

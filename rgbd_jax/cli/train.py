@@ -44,7 +44,12 @@ def command(
     from rgbd_jax.data.sources import choose_data
 
     training, testing, demo = choose_data(
-        data or [], test or [], untagged, depth_plus=settings.depth_plus
+        data or [],
+        test or [],
+        untagged,
+        depth_plus=settings.depth_plus,
+        sample=settings.sample,
+        seed=settings.seed,
     )
     runtime.cache_compilation()
     from rgbd_jax.training.hosts import join

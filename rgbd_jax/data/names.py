@@ -10,6 +10,7 @@ from typing import Literal
 from rgbd_jax.images.formats import SUFFIXES
 
 Role = Literal["photo", "depth", "mask", "map"]
+WRITTEN = ".written-by-rgbd-jax"  # Lists the checksums of our outputs in a folder.
 
 _FILE_WORDS: dict[Role, str] = {
     "depth": "depth|disp|disparity",

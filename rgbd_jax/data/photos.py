@@ -54,6 +54,11 @@ def _own_groups(folder: Path, depth: Path | None) -> list[Group]:
     # In one folder, roles are read from names. They are believed only if most scenes agree.
     partnered = [group for group in groups if len(group.files) > 1]
     if 2 * len(partnered) <= len(groups):
+        if partnered:
+            log.warning(
+                f"Took every file in {folder} as a photo, since few have a partner as "
+                f"'{partnered[0].name}' has. To use depth, give it to all, or put it in depth/."
+            )
         return pair({"photo": files})
     if depth and depth.resolve() == folder.resolve() and "depth" not in shelves[0].roles:
         return [

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from rgbd_jax.data import built
 from rgbd_jax.data.benchmarks import BENCHMARKS, PAPER_TRAINING
+from rgbd_jax.data.drawing import draw_split
 from rgbd_jax.data.folders import open_folder
 from rgbd_jax.data.samples import Split
 from rgbd_jax.data.scenes import scene_splits
@@ -70,10 +71,13 @@ def choose_data(
     untagged: Untagged | None = None,
     *,
     depth_plus: bool = False,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> tuple[list[Split], list[Split], bool]:
     """Returns what to train on, what to score, and whether this is the demo.
 
     Without `data`, that is the paper's protocol if its training sets are built, or else the demo.
+    With `sample`, that many scenes are drawn from all splits, but never from `test`.
     """
     for folder in filter(None, map(built.locate, [] if depth_plus else data)):
         if built.read_metadata(folder)["builder"] == "depth_plus":
@@ -99,6 +103,13 @@ def choose_data(
         )
         training, testing = ([split] for split in scene_splits())
     named = {split.samples[0].files for split in testing if split.samples}
+    if sample:
+        asked = scoring_splits(test, untagged)
+        kept_out = {split.samples[0].files for split in asked if split.samples}
+        pool = [
+            s for s in (*training, *testing) if not s.samples or s.samples[0].files not in kept_out
+        ]
+        (training, testing), named = draw_split(pool, sample, seed), set()
     more = [
         s
         for s in scoring_splits(test, untagged)

@@ -4,7 +4,6 @@ Depth that is drawn from a mask comes with distractors and a sensor's faults, an
 or no step at the object, so that copying it does not pay.
 """
 
-
 import cv2
 import numpy as np
 from jaxtyping import Float32, UInt8

@@ -15,7 +15,7 @@ from rgbd_jax.evaluation.sets import MaskSet, Scene
 from rgbd_jax.images.depth import normalise_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.predict.predictor import Predictor, load
-from rgbd_jax.weights.runs import Run
+from rgbd_jax.weights.runs import Run, weights_path
 
 
 def score_runs(
@@ -24,9 +24,10 @@ def score_runs(
     *,
     degraded: bool = False,
     weighted_f: bool = True,
+    backbone: Path | None = None,
 ) -> list[Comparison]:
     """Scores runs or weights files by name. `degraded` adds a row for each spoiled input."""
-    predictors = {name: load(path) for name, path in runs.items()}
+    predictors = {name: load(path, backbone=backbone) for name, path in runs.items()}
     conditions = [*degradations.DEPTH, *degradations.COLOUR] if degraded else []
     comparisons = []
     for survey in surveys:
@@ -89,7 +90,7 @@ def _spoiled(predictor: Predictor, condition: str, scenes: Sequence[Scene]) -> M
 
 def _overlap(weights: Path, survey: Survey) -> list[str] | None:
     """Returns the scenes that a run was trained on, or None for weights without their run."""
-    path = Run(weights if weights.is_dir() else weights.parent).signatures
+    path = Run(weights_path(weights).parent).signatures
     if not path.exists():
         return None
     try:

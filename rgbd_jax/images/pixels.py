@@ -28,6 +28,9 @@ def resize(
         return pixels
     if pixels.dtype == bool:
         return resize(pixels.astype(np.float32), shape) > 0.5
+    least = min(height, pixels.shape[0]), min(width, pixels.shape[1])
+    if least != (height, width) and (2 * height < pixels.shape[0] or 2 * width < pixels.shape[1]):
+        pixels = resize(pixels, least)  # Bilinear weights would skip pixels of the long side.
     shrinks = height <= pixels.shape[0] and width <= pixels.shape[1]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
     return cv2.resize(pixels, (width, height), interpolation=method)

@@ -5,6 +5,7 @@ A plan depends on the shapes alone, so results do not depend on the number of co
 
 import functools
 import math
+import threading
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +25,7 @@ from rgbd_jax.parallel import cores
 
 _TARGET = "rgbd_jax_kernels"
 _BY_TILES, _BY_FEATURES, _KERNEL_GRADIENT, _NORMALISE, _NORM_GRADIENT = range(5)
+_REGISTERING = threading.Lock()
 _WORK_PER_THREAD = 50e6  # Multiply-adds, below which starting a thread costs more than it saves.
 
 Maps = Float[Array, "b h w c"]
@@ -97,7 +99,8 @@ def _block(total: int, most: int) -> int:
 
 def _call(settings: list[int], operands: list[Any], outputs: list[Any], work: int) -> list[Array]:
     """`settings` starts with the bytes that workers share, the bytes of each, and the kind."""
-    register()
+    with _REGISTERING:
+        _register()
     workers = max(min(cores(), int(work / _WORK_PER_THREAD)), 1)
     scratch = jax.ShapeDtypeStruct(((settings[0] + workers * settings[1]) // 4,), jnp.float32)
     call = jax.ffi.ffi_call(_TARGET, [scratch, *outputs])
@@ -105,7 +108,7 @@ def _call(settings: list[int], operands: list[Any], outputs: list[Any], work: in
 
 
 @functools.cache
-def register() -> Any:
+def _register() -> Any:
     """Compiles the kernels, or loads them from Numba's cache, and tells XLA of them."""
     # Numba keys its cache on a function's own file and its closure, not on what it calls.
     sources = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))

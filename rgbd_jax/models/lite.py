@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,7 +16,6 @@ from rgbd_jax.data.augmenting import choose_by_depth, flips, vary_depth
 from rgbd_jax.data.composites import backdrops, crowds
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.data.spool import Example
-from rgbd_jax.errors import InputError
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.models.base import Batch, Model, Prepare, Recipe, Stage
@@ -25,7 +25,12 @@ from rgbd_jax.nets.dinov2 import PATCH, DINOv2
 from rgbd_jax.nets.inference import narrow_dense
 from rgbd_jax.nets.lite import STRIDE, BPGNetLite, GatedPrediction
 from rgbd_jax.nets.losses import bce_iou_loss, cross_entropy
-from rgbd_jax.weights.backbones import DINOV2_REPOSITORY, backbone_checksum, dinov2_params, locate
+from rgbd_jax.weights.backbones import (
+    DINOV2_REPOSITORY,
+    backbone_checksum,
+    check_backbone,
+    dinov2_params,
+)
 from rgbd_jax.weights.checksums import checksum
 from rgbd_jax.weights.files import Variables
 
@@ -74,15 +79,11 @@ def _encode(params: Variables, rgb: UInt8[Array, "s s 3"]) -> dict[str, Array]:
 
 def _encoder_params(spec: Spec) -> Variables:
     assert spec.backbone is not None
-    if spec.backbone == "random":
+    if spec.backbone_crc32 is None:
         photo = jax.ShapeDtypeStruct((1, spec.size, spec.size, 3), jnp.float32)
         return dict(DINOv2().lazy_init(jax.random.key(0), photo)["params"])
     params = dinov2_params((spec.size // PATCH,) * 2, spec.backbone)
-    if backbone_checksum(spec.backbone) != spec.backbone_crc32:
-        raise InputError(
-            f"{locate(spec.backbone)} is damaged, or is not the backbone that these weights were "
-            "trained on. Replace it with a whole copy, or delete it if it was downloaded."
-        )
+    check_backbone(spec.backbone, spec.backbone_crc32)
     return params
 
 
@@ -120,6 +121,8 @@ class _Lite(Model):
 
     def describe_backbone(self, spec: Spec, backbone: str) -> Spec:
         crc32 = None if backbone == "random" else backbone_checksum(backbone)
+        if Path(backbone).expanduser().exists():
+            backbone = str(Path(backbone).expanduser().absolute())
         return dataclasses.replace(spec, backbone=backbone, backbone_crc32=crc32)
 
     def complete(self, spec: Spec, variables: Variables) -> Variables:

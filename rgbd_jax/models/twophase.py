@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -43,7 +44,7 @@ def _idsf_loss(out: Prediction, batch: Batch) -> Float[Array, ""]:
 def _mnssf_loss(out: Prediction, batch: Batch) -> Float[Array, ""]:
     shares = jax.vmap(regions.average, (0, 0, None))(batch["mask"], batch["labels"], MNSSF.slots)
     truth = jnp.take_along_axis(shares[..., 0], batch["chosen"], 1) > 0.5
-    return cross_entropy(out.sides["chosen"], truth).mean()
+    return (cross_entropy(out.sides["chosen"], truth) * batch["importance"]).mean()
 
 
 def _stages(net: Any, schedule: Any, optimizer: Any, frozen: tuple[str, ...]) -> list[Stage]:
@@ -65,15 +66,18 @@ def _stages(net: Any, schedule: Any, optimizer: Any, frozen: tuple[str, ...]) ->
 
 
 def _augment(example: Example, rng: np.random.Generator, other: Callable[[], Example]) -> Example:
-    """Mirrors, and chooses superpixels: half of them anywhere, and half at the object."""
+    """Mirrors, and draws superpixels: half of them anywhere, and half at the object.
+
+    `importance` undoes that bias, so that the loss estimates the mean over the whole photo.
+    """
     example = flips()(example, rng, other)
-    labels, mask = example["labels"], example["mask"][..., 0] > 127
-    size = len(labels)
-    anywhere = rng.integers(size, size=(CHOSEN, 2))
-    if mask.any():
-        inside = np.argwhere(mask)[rng.integers(mask.sum(), size=CHOSEN // 2)]
-        anywhere[::2] = (inside + rng.normal(0, size / 16, inside.shape)).clip(0, size - 1)
-    return example | {"chosen": labels[(*anywhere.T, rng.integers(labels.shape[2], size=CHOSEN))]}
+    labels, size = example["labels"], len(example["labels"])
+    near = cv2.blur(example["mask"].astype(np.float32), (size // 8,) * 2) + 1e-3
+    areas = np.bincount(labels.ravel()) / labels.size
+    focus = np.bincount(labels.ravel(), np.broadcast_to(near[..., None], labels.shape).ravel())
+    chances = (areas + focus / focus.sum()) / 2
+    chosen = rng.choice(len(chances), CHOSEN, p=chances).astype(np.int32)
+    return example | {"chosen": chosen, "importance": (areas[chosen] / chances[chosen]).astype("f")}
 
 
 class _OnCues(Model):
@@ -96,6 +100,8 @@ class _OnCues(Model):
 
     def load_backbone(self, variables: Variables, backbone: str) -> Variables:
         """The stem's kernel for each saliency map starts as the mean of those for the colours."""
+        if self.net is IDSF:
+            return variables
         layers = vgg16_params(backbone) | vgg16_dense_params(backbone)
         stem = layers["conv_1_1"]["kernel"]
         maps = variables["params"]["mnssf"]["encoder"]["conv_1_1"]["kernel"].shape[2] - 3

@@ -19,7 +19,8 @@ def convolve(
     relu: bool = False,
 ) -> Float[Array, "b h w f"]:
     """Convolves at stride 1, keeping the height, the width and the precision of `x`."""
-    if fast.enabled() and (len(kernel), dilation) == (3, 1) and fast.fits(x, kernel, bias):
+    usual = (*kernel.shape[:3], *bias.shape, dilation) == (3, 3, x.shape[-1], kernel.shape[3], 1)
+    if usual and fast.enabled() and fast.fits(x, kernel, bias):
         return _convolve.bind(x, kernel, bias, relu=relu)
     return _plain(x, kernel, bias, dilation=dilation, relu=relu)
 
@@ -30,7 +31,10 @@ def _plain(x: Array, kernel: Array, bias: Array, *, dilation: int = 1, relu: boo
 
 
 def _product(x: Array, kernel: Array, dilation: int) -> Array:
-    if len(kernel) == 1:  # On a CPU, this has a far quicker gradient than the convolution.
+    if kernel.shape[:2] == (
+        1,
+        1,
+    ):  # On a CPU, this has a far quicker gradient than the convolution.
         rows = jax.lax.collapse(x, 0, 3) @ kernel[0, 0].astype(x.dtype)
         return rows.reshape(*x.shape[:3], kernel.shape[3])
     return jax.lax.conv_general_dilated(

@@ -12,7 +12,7 @@ from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
 # `with fast_paths(False):` gives programs of standard operations alone, as exporters need.
-fast_paths = jax.make_user_context(default_value=not os.environ.get("RGBD_JAX_PLAIN"))
+fast_paths = jax.make_user_context(default_value=os.environ.get("RGBD_JAX_PLAIN") != "1")
 
 _CHANNEL_STEP = 32  # A multiple of the kernels' vector width on every processor.
 

@@ -43,7 +43,7 @@ class IDSF(nn.Module):
         x = jax.lax.collapse(x, 0, 2)
 
         # Stride 2 is a convolution over 2x2 patches, and its transpose one that gives them.
-        widths, skips = (self.width // 2, self.width, self.width, 2 * self.width), []
+        widths, skips = (max(self.width // 2, 1), self.width, self.width, 2 * self.width), []
         for level, features in enumerate(widths, 1):
             layer = ConvBlock(features, 1 if level == 1 else 3, name=f"con_{level}")
             skips.append(x := layer(to_patches(x, 2), train=train))

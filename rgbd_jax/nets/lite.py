@@ -24,6 +24,7 @@ from rgbd_jax.nets.layers import (
 )
 
 STRIDE = 28  # The levels have a cell for every 14, 7 and 4 pixels.
+_FLAT = 1e-4  # Resizing leaves rounding errors in a constant.
 
 
 @flax.struct.dataclass
@@ -46,7 +47,7 @@ class DepthEncoder(nn.Module):
     def __call__(
         self, depth: Float[Array, "b h w 1"], coarse: Float[Array, "b h/14 w/14 1"], *, train: bool
     ) -> list[Float[Array, "b _ _ _"]]:
-        narrow, (batch, rows, columns, _) = self.width // 2, coarse.shape
+        narrow, (batch, rows, columns, _) = max(self.width // 2, 1), coarse.shape
         fine = ConvBlock(narrow, 1, name="stem")(to_patches(_orient(depth), 4), train=train)
         fine = ConvBlock(narrow, name="fine")(fine, train=train)
         middle = resize_like(fine, jnp.empty((batch, 2 * rows, 2 * columns, 0)))
@@ -113,7 +114,7 @@ class BPGNetLite(nn.Module):
             raise ValueError(f"Height and width must be multiples of {STRIDE}; got {rgb.shape}.")
         if features is None:
             features = jax.lax.stop_gradient(DINOv2(name="encoder")(rgb))
-        wide, narrow, pixels = self.width, self.width // 2, standardise(rgb)
+        wide, narrow, pixels = self.width, max(self.width // 2, 1), standardise(rgb)
 
         def block(name: str, width: int, x: Array, size: int = 3) -> Array:
             return ConvBlock(width, size, name=name)(x, train=train)
@@ -128,7 +129,7 @@ class BPGNetLite(nn.Module):
 
         guides = DepthEncoder(wide, name="depth")(depth, nn.sigmoid(maps["coarse"]), train=train)
         gate_logit = Gate(narrow, name="gate")(middle, guides[1], train=train)
-        gate = nn.sigmoid(gate_logit) * (depth.max((1, 2, 3)) > depth.min((1, 2, 3)))
+        gate = nn.sigmoid(gate_logit) * (depth.max((1, 2, 3)) - depth.min((1, 2, 3)) > _FLAT)
         scale = gate.astype(rgb.dtype)[:, None, None, None]
         fine_guide, middle_guide, deep_guide = (scale * guide for guide in guides)
 

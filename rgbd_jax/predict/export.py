@@ -36,6 +36,8 @@ def export(
     if out.suffix == ".onnx":
         _write_onnx(weights, out, near, backbone)
         return
+    if near or backbone:
+        raise InputError("--near and --backbone are for ONNX alone. Leave them out.")
     spec, variables, folder = read_model(weights)
     write_weights(out, variables, dataclasses.asdict(spec))
     log.info(f"Wrote {out}")

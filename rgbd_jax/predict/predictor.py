@@ -157,6 +157,9 @@ def load(weights: str | Path | None = None, *, backbone: str | Path | None = Non
                 f"These {spec.model} weights hold their backbone. Leave --backbone out."
             )
         spec = dataclasses.replace(spec, backbone=str(backbone))
+    elif spec.backbone and Path(spec.backbone).is_absolute() and not Path(spec.backbone).exists():
+        # The training machine's copy. The checksum will tell whether the usual one is the same.
+        spec = dataclasses.replace(spec, backbone=get_model(spec.model).backbone)
     return Predictor(spec, variables, folder)
 
 

@@ -11,9 +11,8 @@ import jax
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.images.depth import Near
-from rgbd_jax.images.pixels import write_png
-from rgbd_jax.parallel import map_readable, progress
-from rgbd_jax.predict.folders import check_outputs, make_folder
+from rgbd_jax.parallel import cores, map_readable, progress
+from rgbd_jax.predict.folders import check_outputs, write_output
 from rgbd_jax.predict.predictor import Predictor
 from rgbd_jax.storage import write_json
 
@@ -43,7 +42,7 @@ def predict_split(
         check_outputs(split, folder)
     predictor.check(has_depth="depth" in split.roles, near=near)
     for folder in folders.values():
-        make_folder(folder)
+        folder.mkdir(parents=True, exist_ok=True)
 
     def read(sample: Sample) -> tuple[Any, ...]:
         frame = sample.read()
@@ -60,13 +59,13 @@ def predict_split(
         sample, detection = item[0], predictor.finish(*item[1:])
         for kind, folder in folders.items():
             picture = detection.saliency if kind == "map" else getattr(detection, kind)
-            write_png(folder / f"{sample.name}.png", picture)
+            write_output(folder / f"{sample.name}.png", picture)
         return sample.name, detection.depth_rating
 
-    problems = list(split.problems)
-    ready = map_readable(read, progress(split.samples, "Predicting"), problems)
-    written = dict(map_readable(write, run(ready), problems))
-    log.info(f"Wrote {len(written)} map(s) to {out}")
+    problems, workers = list(split.problems), min(cores(), 6)  # Each holds a few whole photos.
+    ready = map_readable(read, progress(split.samples, "Predicting"), problems, workers)
+    written = dict(map_readable(write, run(ready), problems, workers))
+    log.info(f"Wrote the outputs of {len(written)} photo(s) to {out}")
     ratings = {name: round(value, 3) for name, value in written.items() if value is not None}
     if "ratings" in outputs:
         write_json(out / RATINGS, ratings)

@@ -29,9 +29,9 @@ ROWS: dict[str, dict[str, Any]] = {
 }
 # The 2020 paper's Fig. 10, then its Tables I and II.
 TWOPHASE_ROWS: dict[str, dict[str, Any]] = {
-    "IDSF: Depth minus": {"model": "idsf", "sources": ("depth-minus",)},
-    "IDSF: Depth plus": {"model": "idsf", "sources": ("depth-plus",)},
-    "IDSF: Depth": {"model": "idsf", "sources": ("depth",)},
+    "IDSF: Depth minus": {"model": "idsf", "windows": "shared", "sources": ("depth-minus",)},
+    "IDSF: Depth plus": {"model": "idsf", "windows": "shared", "sources": ("depth-plus",)},
+    "IDSF: Depth": {"model": "idsf", "windows": "shared", "sources": ("depth",)},
     "MNSSF: Depth": {"sources": ("depth",), "coarse_saliency": False},
     "MNSSF: Depth, cS": {"sources": ("depth",)},
     "MNSSF: all": {},
@@ -57,7 +57,7 @@ def row_settings(settings: Settings, rows: Sequence[str] | None = None) -> dict[
     )
     refuse(
         f"Each row sets --{name.replace('_', '-')} itself. Leave it out, and choose with --rows."
-        for name in sorted({name for changes in table.values() for name in changes})
+        for name in sorted({name for changes in table.values() for name in changes} - {"windows"})
         if getattr(settings, name) not in (getattr(Settings, name), "twophase")
     )
     return {titles[row]: dataclasses.replace(settings, **table[titles[row]]) for row in chosen}

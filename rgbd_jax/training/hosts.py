@@ -3,10 +3,13 @@
 The first host leads. It alone reads and writes the run's folder, so no file system is shared.
 """
 
+import contextlib
 import dataclasses
 import hashlib
 import json
 import logging
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -14,13 +17,15 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from rgbd_jax.errors import InputError
+from rgbd_jax.errors import InputError, RunError
 
 log = logging.getLogger(__name__)
 
 
 def join(coordinator: str, hosts: int | None, host: int | None) -> None:
     """Waits for the other hosts. It must come before any other use of JAX."""
+    if not re.fullmatch(r".+:\d{1,5}", coordinator):
+        raise InputError(f"--coordinator takes ADDRESS:PORT; got '{coordinator}'.")
     log.info(f"Waiting for all hosts at {coordinator}")
     # On CPUs, hosts find each other's transfers by a fingerprint that covers source locations, and
     # wait for ever if those differ. A cached program keeps the locations that it was compiled with.
@@ -29,9 +34,37 @@ def join(coordinator: str, hosts: int | None, host: int | None) -> None:
     try:
         # JAX would otherwise listen on every interface, and keep SIGTERM to itself.
         jax.config.update("jax_enable_preemption_service", False)
-        jax.distributed.initialize(coordinator, hosts, host, coordinator_bind_address=coordinator)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"Could not join the hosts: {error} Check --hosts and --host.") from error
+        jax.distributed.initialize(
+            coordinator,
+            hosts,
+            host,
+            coordinator_bind_address=coordinator,
+            # Under a cluster's manager, JAX gives each process one GPU.
+            cluster_detection_method=None if None in (hosts, host) else "deactivate",
+        )
+    except (ValueError, RuntimeError) as error:
+        raise InputError(
+            f"Could not join the hosts ({error}). Check --hosts and --host, and that the port is free."
+        ) from error
+    on_any(False)  # The first exchange must find all hosts within seconds; later ones can wait.
+
+
+def leave() -> None:
+    """Lets the other hosts end while the leader goes on alone."""
+    if jax.process_count() > 1:
+        jax.distributed.shutdown()
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """Makes a block fail on every host if it fails on one, so that none is left waiting."""
+    try:
+        yield
+    except Exception:
+        on_any(True)
+        raise
+    if on_any(False):
+        raise RunError("Another host has failed. Its output gives the cause.")
 
 
 def leads() -> bool:
@@ -55,7 +88,9 @@ def check_agreed(description: Any) -> None:
     """Raises InputError on every host unless all were given the same job."""
     digest = np.frombuffer(hashlib.sha256(json.dumps(description).encode()).digest(), np.uint8)
     if on_any(bool((from_leader(digest) != digest).any())):
-        raise InputError("The hosts differ in their settings or data. Give each the same.")
+        raise InputError(
+            "The hosts differ in their settings, data, versions or precision. Give each the same."
+        )
 
 
 def local_copy(tree: Any) -> Any:

@@ -68,15 +68,15 @@ class Loop:
         state = jax.eval_shape(functools.partial(start_stage, span), shapes)
         return state if step else {"variables": shapes}
 
-    def follow(self) -> None:
-        """Trains beside the leading host, from the state that it sends."""
-        done = int(hosts.from_leader(np.int32(0)))
-        blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self._template(done))
-        self._train(done, hosts.from_leader(blank), None)
+    def train(self, done: int, state: State) -> Variables:
+        """Runs the remaining steps, using up `state`, and returns the final variables.
 
-    def lead(self, done: int, state: State) -> Variables:
-        """Runs the remaining steps, using up `state`, and returns the final variables."""
-        hosts.from_leader(np.int32(done))
+        The leading host's arguments count; it sends them to the others.
+        """
+        done = int(hosts.from_leader(np.int32(done)))
+        if not hosts.leads():
+            blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self._template(done))
+            return self._train(done, hosts.from_leader(blank), None)
         with Logs.open(self.run.folder, done, self.spans[-1].stop) as logs:
             variables = self._train(done, hosts.from_leader(state), logs)
         self.checkpoints.prune(1)
@@ -117,33 +117,36 @@ class Loop:
     ) -> State:
         update = make_step(span, self.plan.precision, self.devices)
         picture_every = math.ceil((span.stop - span.start) / PICTURES_PER_STAGE)
-        saved_at, upcoming = time.monotonic(), next(stream)
+        with hosts.together():
+            saved_at, upcoming = time.monotonic(), next(stream)
         for step in range(done + 1, span.stop + 1):
             batch = upcoming
             state, results = update(state, self.devices.share(batch))
-            if step < span.stop:
-                upcoming = next(stream)  # While the device works.
-            saliency = results.pop("saliency")
-            values = {name: float(value) for name, value in jax.device_get(results).items()}
-            if not math.isfinite(values["loss"]):
-                raise self._diverged("The loss is", step, batch)
-            if logs:
-                logs.step(step, span.stage.name, values)
-            if logs and (span.stop - step) % picture_every == 0:
-                maps = np.asarray(saliency)[self.devices.rows]
-                columns = (batch["rgb"], batch["depth"], batch["mask"], maps)
-                logs.picture(step, tile(list(zip(*columns, strict=True))[:8], (128, 128)))
+            with hosts.together():
+                if step < span.stop:
+                    upcoming = next(stream)  # While the device works.
+                saliency = results.pop("saliency")
+                values = {name: float(value) for name, value in jax.device_get(results).items()}
+                if not math.isfinite(values["loss"]):
+                    raise self._diverged("The loss is", step, batch)
+                if logs:
+                    logs.step(step, span.stage.name, values)
+                if logs and (span.stop - step) % picture_every == 0:
+                    maps = np.asarray(saliency)[self.devices.rows]
+                    columns = (batch["rgb"], batch["depth"], batch["mask"], maps)
+                    logs.picture(step, tile(list(zip(*columns, strict=True))[:8], (128, 128)))
 
             if self.checkpoint_every:
                 due = step % self.checkpoint_every == 0
             else:
                 due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
             stopping = hosts.on_any(stop.is_set())
-            if logs and (due or stopping or step == span.stop):
-                if not is_finite(hosts.local_copy(state)):
-                    raise self._diverged("The weights are", step, batch)
-                self.checkpoints.save(step, hosts.local_copy(state))
-                saved_at = time.monotonic()
+            with hosts.together():
+                if logs and (due or stopping or step == span.stop):
+                    if not is_finite(hosts.local_copy(state)):
+                        raise self._diverged("The weights are", step, batch)
+                    self.checkpoints.save(step, hosts.local_copy(state))
+                    saved_at = time.monotonic()
             if stopping:
                 raise KeyboardInterrupt(f"Saved step {step}. The same command resumes from it.")
         return state

@@ -1,12 +1,12 @@
 """A run from start to end: check the data, claim the folder, train, save and score."""
 
+import contextlib
 import dataclasses
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rgbd_jax.data.drawing import draw_split
 from rgbd_jax.data.names import name_paths
 from rgbd_jax.data.samples import Split
 from rgbd_jax.data.sources import with_distinct_names
@@ -44,59 +44,79 @@ def train(
 
     `exemplars` opens the database for Depth+, if that is not the training data.
     """
-    plan, run = Plan.of(settings), Run(out)
-    if checkpoint_every is not None and checkpoint_every < 1:
-        raise InputError(f"--checkpoint-every must be at least 1; got {checkpoint_every}.")
-    if exemplars and not plan.transfers:
-        raise InputError("--database is for --depth-plus. Add that, or leave it out.")
-    record: dict[str, Any] = {"settings": dataclasses.asdict(plan.settings)}
-    if hosts.leads():
-        check_same_run(run, record)
-    devices = hosts.Devices.for_batch(plan.batch)
-    log.info(f"Device: {devices}, {plan.precision}")
-    warn_of_unused_gpu()
-    if settings.sample:
-        training, testing = draw_split([*training, *testing], settings.sample, settings.seed)
-    log.info(f"Data: training on {', '.join(split.name for split in training)}")
-    splits = with_distinct_names([*training, *testing])
-    surveys = check(splits, near, roles=plan.roles, needs_polarity=plan.spec.needs_polarity)
-    trained_on, tested_on = surveys[: len(training)], surveys[len(training) :]
-    database = _database(settings, trained_on, tested_on, exemplars) if plan.transfers else None
-    plan = plan.with_origins(database.fingerprint if database else None)
-    record |= describe(plan.spec, trained_on, database)
-    hosts.check_agreed([record["settings"], record["data"]["fingerprint"], plan.spec.exemplars])
+    run = Run(out)
+    with hosts.together():
+        plan = Plan.of(settings)
+        if checkpoint_every is not None and checkpoint_every < 1:
+            raise InputError(f"--checkpoint-every must be at least 1; got {checkpoint_every}.")
+        if exemplars and not plan.transfers:
+            raise InputError("--database is for --depth-plus. Add that, or leave it out.")
+        record: dict[str, Any] = {"settings": dataclasses.asdict(plan.settings)}
+        if hosts.leads():
+            check_same_run(run, record)
+        devices = hosts.Devices.for_batch(plan.batch)
+        log.info(f"Device: {devices}, {plan.precision}")
+        warn_of_unused_gpu()
+        trained_on, tested_on = _survey(plan, training, testing, near)
+        database = _database(settings, trained_on, tested_on, exemplars) if plan.transfers else None
+        plan = plan.with_origins(database.fingerprint if database else None)
+        record |= describe(plan.spec, trained_on, database)
+    job = [record["settings"], record["data"]["fingerprint"], plan.spec.exemplars, plan.precision]
+    hosts.check_agreed([*job, record["versions"]["jax"], record["versions"]["rgbd-jax"]])
 
-    def make_loop() -> Loop:
-        samples = plan.recipe.extend([s for found in trained_on for s in found.split.samples])
-        prepare = plan.model.preparer(plan.spec, database, training=True)
-        return Loop(plan, samples, prepare, run, devices, checkpoint_every)
-
-    if not hosts.leads():
-        if not hosts.on_any(False):
-            make_loop().follow()
-        return
-    with claimed(out):
-        stored, has_weights = check_same_run(run, record), _has_weights(run)
-        if not hosts.on_any(has_weights):
-            loop = make_loop()
-            done, state = loop.starting_point()
-            if not stored:
-                run.write(record)
-            store_origins(run, trained_on, database)
-            stages = ", ".join(f"{s.stage.name} {s.stop - s.start}" for s in loop.spans)
-            start = f"Resuming {out} from step {done}" if stored else f"Starting {out}"
-            log.info(f"{start}: {settings.model}, recipe {plan.settings.recipe}; steps: {stages}")
-            if settings.backbone == "random":
-                log.warning("The encoders start from random weights, as --backbone random asks.")
-            write_weights(run.weights, loop.lead(done, state), record["spec"])
+    with contextlib.ExitStack() as held:
+        with hosts.together():
+            if hosts.leads():
+                held.enter_context(claimed(out))
+            stored = check_same_run(run, record) if hosts.leads() else None
+        if hosts.on_any(hosts.leads() and _has_weights(run)):
+            hosts.leave()
+        else:
+            with hosts.together():
+                samples = plan.recipe.extend([s for each in trained_on for s in each.split.samples])
+                prepare = plan.model.preparer(plan.spec, database, training=True)
+                loop = Loop(plan, samples, prepare, run, devices, checkpoint_every)
+                done, state = loop.starting_point() if hosts.leads() else (0, {})
+                if hosts.leads():
+                    run.write({**(stored or record), "finished": False})
+                    store_origins(run, trained_on, database)
+                    _announce(loop, done if stored else None)
+            stored, variables = run.read() if hosts.leads() else None, loop.train(done, state)
+            hosts.leave()
+            if hosts.leads():
+                write_weights(run.weights, variables, record["spec"])
             state.clear()
-        elif stored and stored["finished"]:
+            del variables
+        if not hosts.leads():
+            return
+        if stored and stored["finished"]:
             log.info(f"{out} has already finished: nothing to do.")
             return
         log.info(f"Weights: {run.weights}")
         if tested_on:
             _score(run, tested_on)
         run.write({**(stored or record), "finished": True})
+
+
+def _survey(
+    plan: Plan, training: Sequence[Split], testing: Sequence[Split], near: Near | None
+) -> tuple[list[Survey], list[Survey]]:
+    log.info(f"Data: training on {', '.join(split.name for split in training)}")
+    splits = with_distinct_names([*training, *testing])
+    surveys = check(splits, near, roles=plan.roles, needs_polarity=plan.spec.needs_polarity)
+    for split in splits:
+        if "depth" in plan.spec.sources and "depth" not in split.roles:
+            log.warning(f"{split.name} has no depth files, so Depth+ takes their place.")
+    return surveys[: len(training)], surveys[len(training) :]
+
+
+def _announce(loop: Loop, resumed_at: int | None) -> None:
+    settings, out = loop.plan.settings, loop.run.folder
+    stages = ", ".join(f"{span.stage.name} {span.stop - span.start}" for span in loop.spans)
+    start = f"Starting {out}" if resumed_at is None else f"Resuming {out} from step {resumed_at}"
+    log.info(f"{start}: {settings.model}, recipe {settings.recipe}; steps: {stages}")
+    if settings.backbone == "random":
+        log.warning("The encoders start from random weights, as --backbone random asks.")
 
 
 def _has_weights(run: Run) -> bool:
@@ -134,7 +154,7 @@ def _database(
         f"--database holds the test scenes of {found.split.name}, whose masks would leak. Give it "
         "training scenes alone."
         for found in tested_on
-        if 2 * len(found.overlap(database.tables["signature"])) > len(found.facts)
+        if 5 * len(found.overlap(database.tables["signature"])) > len(found.facts)
     )
     return database
 

@@ -7,6 +7,7 @@ from rgbd_jax.data.spool import Example
 from rgbd_jax.errors import InputError, about
 from rgbd_jax.models.base import Prepare
 from rgbd_jax.training.plan import Plan
+from rgbd_jax.weights.backbones import check_backbone
 from rgbd_jax.weights.files import Variables, read_weights
 from rgbd_jax.weights.runs import weights_path
 
@@ -23,11 +24,13 @@ def first_variables(plan: Plan) -> Variables:
         jax.tree.map(lambda leaf: leaf.shape, tree)
         for tree in (variables, model.variable_shapes(plan.spec))
     )
-    if found != wanted or stored.get("backbone_crc32") != plan.spec.backbone_crc32:
+    if found != wanted:
         raise InputError(
-            f"The weights of --init {settings.init} are of {stored['model']} with "
-            f"{stored['options']} and their own backbone. Give the same settings, or other weights."
+            f"The weights to start from ({settings.init}) are of {stored['model']} with "
+            f"{stored['options']}. Give the same settings, or other weights as --init."
         )
+    if (crc32 := stored.get("backbone_crc32")) is not None:
+        check_backbone(str(plan.spec.backbone), crc32)
     return variables
 
 

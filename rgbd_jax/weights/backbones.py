@@ -65,6 +65,15 @@ def backbone_checksum(backbone: str) -> int:
         return checksum({name: tensors.get_tensor(name) for name in tensors.keys()})  # noqa: SIM118
 
 
+def check_backbone(backbone: str, expected: int) -> None:
+    """Raises InputError unless a backbone has the checksum that was stored with some weights."""
+    if backbone_checksum(backbone) != expected:
+        raise InputError(
+            f"{locate(backbone)} is damaged, or is not the backbone that these weights were "
+            "trained on. Pass a whole copy as --backbone, or delete it if it was downloaded."
+        )
+
+
 def implant(
     variables: Variables, layers: Variables, chosen: Callable[[tuple[str, ...]], bool], origin: str
 ) -> Variables:

@@ -52,7 +52,7 @@ class Run:
 
 def weights_path(weights: str | Path | None) -> Path:
     """Returns the file that a run's folder, a file, or `shipped` or None stands for."""
-    if weights is None or weights == "shipped":
+    if weights is None or str(weights) == "shipped":
         return SHIPPED
     path = Path(weights).expanduser()
     return Run(path).weights if path.is_dir() else path

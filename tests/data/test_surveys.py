@@ -13,6 +13,7 @@ from rgbd_jax.data.benchmarks import identify
 from rgbd_jax.data.drawing import draw_split
 from rgbd_jax.data.pipeline import batches
 from rgbd_jax.data.scenes import generate_scene, scene_splits
+from rgbd_jax.data.sources import choose_data
 from rgbd_jax.data.spool import Spool
 from rgbd_jax.data.surveys import check
 from rgbd_jax.images import normalise_depth
@@ -153,6 +154,12 @@ def test_a_drawn_split_is_seeded_and_loses_nothing():
     train, test = draw(0)
     assert (len(train), len(test), len({*train, *test})) == (100, 348, 448)
     assert draw(0)[0] == train != draw(1)[0]
+
+
+def test_a_draw_never_takes_from_a_named_test_set(dataset):
+    training, testing, _ = choose_data([str(dataset)], [str(dataset / "test")], sample=20)
+    assert {sample.name[0] for split in training for sample in split.samples} == {"a"}
+    assert [len(split.samples) for split in testing] == [4, 6]
 
 
 def test_each_modality_fails_in_some_generated_scenes():

@@ -77,11 +77,11 @@ def alone(dataset, tmp_path_factory):
 def test_sharing_the_batch_changes_nothing_and_one_device_resumes(
     hosts, alone, dataset, tmp_path, cli
 ):
-    run, data = tmp_path / "run", dataset / "train"
+    run, data = tmp_path / "run", dataset
     ended = two_hosts(data, run) if hosts == 2 else finish([launch(data, run, devices=4)])
     assert [status for _, status in ended] == [0] * hosts, ended
     assert ("x 2 on 2 hosts" if hosts == 2 else "x 4") in ended[0][0]
-    assert not (tmp_path / "unused").exists()
+    assert (run / "results.json").exists() and not (tmp_path / "unused").exists()
     assert_same(run, alone)
     if hosts == 2:
         rewind(run)
@@ -95,3 +95,10 @@ def test_sharing_the_batch_changes_nothing_and_one_device_resumes(
 def test_hosts_with_different_jobs_are_refused(dataset, tmp_path):
     ended = two_hosts(dataset / "train", tmp_path / "run", "--seed", "1")
     assert [("hosts differ" in text, status) for text, status in ended] == [(True, 2)] * 2
+
+
+def test_a_mistake_on_one_host_ends_all(dataset, tmp_path):
+    (tmp_path / "run/other").mkdir(parents=True)
+    (leader, first), (follower, second) = two_hosts(dataset / "train", tmp_path / "run")
+    assert ("is not a run" in leader, first) == (True, 2)
+    assert ("Another host" in follower, "Traceback" in follower, second) == (True, False, 1)

@@ -164,6 +164,7 @@ def test_the_demo_says_so_and_learns_in_bfloat16(tmp_path, cli, monkeypatch):
         (["--width", "4", "--no-cfe", "--backbone", "missing.safetensors"], "is not a file"),
         (["--sources", "cs"], "does not apply"),
         (["--recipe", "tune"], "has no recipe"),
+        (["--coordinator", "here"], "ADDRESS:PORT"),
         (["--hosts", "2"], "need --coordinator"),
         (["--sample", "30"], "leaves none"),
         (["--init", "shipped", "--width", "4"], "are of bpgnet-lite"),

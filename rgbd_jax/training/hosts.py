@@ -44,7 +44,7 @@ def join(coordinator: str, hosts: int | None, host: int | None) -> None:
         )
     except (ValueError, RuntimeError) as error:
         raise InputError(
-            f"Could not join the hosts ({error}). Check --hosts and --host, and that the port is free."
+            f"Could not join the hosts ({error}). Check --hosts, --host and that the port is free."
         ) from error
     on_any(False)  # The first exchange must find all hosts within seconds; later ones can wait.
 

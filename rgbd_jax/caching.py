@@ -20,7 +20,7 @@ def cached(
 
     `folder` lies within the cache, and its name must cover all else that the result depends on.
     """
-    path = cache_dir() / folder / f"{hashlib.sha256(np.ascontiguousarray(pixels)).hexdigest()}.npz"
+    path = cache_dir() / folder / f"{hashlib.sha256(pixels.tobytes()).hexdigest()}.npz"
     unusable = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error)
     with contextlib.suppress(*unusable), path.open("rb") as source:
         return dict(np.load(source, allow_pickle=False))

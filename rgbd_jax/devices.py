@@ -31,7 +31,10 @@ def activation_precision() -> str:
 
 def warn_of_unused_gpu() -> None:
     """Says how to get the GPU, if there is an NVIDIA driver and the user has not ruled it out."""
-    ruled_out = jax.config.jax_platforms or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    ruled_out = jax.config.values["jax_platforms"] or os.environ.get("CUDA_VISIBLE_DEVICES") in (
+        "",
+        "-1",
+    )
     if jax.default_backend() == "cpu" and shutil.which("nvidia-smi") and not ruled_out:
         log.warning(
             "This machine has an NVIDIA driver, but JAX runs on the CPU. To use the GPU, run "

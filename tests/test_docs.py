@@ -124,7 +124,7 @@ def test_prediction(cli):
 def test_the_researchers_guide(cli):
     Path("datasets").symlink_to(ROOT / "datasets")
     run_commands(cli, "docs/guides.md", "From downloads to a paper's table")
-    assert "b-r" in Path("report/results.tex").read_text()
+    assert "\nbpgnet &" in Path("report/results.tex").read_text()
 
 
 @needs("jax2onnx")

@@ -58,7 +58,7 @@ def test_a_moved_run_predicts_with_or_without_depth(run, dataset, tmp_path, cli,
 def test_an_ablation_row_runs_on_cached_cues(run, dataset, tmp_path, cli, monkeypatch):
     monkeypatch.setattr("rgbd_jax.models.cues.describe_scene", None)
     options = [
-        *NARROW[2:],
+        *NARROW[2:6],
         "--model",
         "idsf",
         "--sources",

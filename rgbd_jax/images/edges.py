@@ -56,7 +56,7 @@ def cut_out(
     """
     shape = tuple(max(side * 512 // max(*alpha.shape, 512), 1) for side in alpha.shape)
     colours, share = resize(rgb, shape).astype(np.float32), resize(alpha, shape) / np.float32(255)
-    front, back = (resize(_spread(colours, part**4), rgb.shape) for part in (share, 1 - share))
+    front, back = (resize(_spread(colours, part**24), rgb.shape) for part in (share, 1 - share))
     edge = (alpha > 0) & (alpha < 255)
     a, f, b = (part[edge].astype(np.float32) for part in (alpha[..., None], front, back))
     a /= 255

@@ -19,8 +19,8 @@ def test_drawn_depth_is_sometimes_absent_or_false_and_never_a_copy_of_the_mask()
     assert {(float(e["rated"]), float(e["sound"])) for e in drawn} == {(0, 0), (1, 0), (1, 1)}
     assert all(bool(np.ptp(e["depth"])) == e["rated"] and e["depth"].min() >= 0 for e in drawn)
     sound = [np.corrcoef(e["depth"].ravel(), e["mask"].ravel())[0, 1] for e in drawn if e["sound"]]
-    low, middle, high = np.percentile(sound, [10, 50, 100])
-    assert low < 0.4 < middle < 0.85 and high < 0.995
+    low, high, most = np.percentile(sound, [10, 90, 100])
+    assert low < 0.1 and 0.6 < high <= most < 0.995, "from no help at all to a clear step"
 
 
 def test_rivals_that_leave_the_mask_stand_behind_it():

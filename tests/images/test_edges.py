@@ -4,7 +4,7 @@ import numpy as np
 from rgbd_jax.images.edges import cut_out, refine
 from rgbd_jax.images.pixels import resize
 
-DISC = cv2.circle(np.zeros((400, 600), np.uint8), (290, 205), 131, 1).astype(bool)
+DISC = cv2.circle(np.zeros((400, 600), np.uint8), (290, 205), 131, 1, cv2.FILLED).astype(bool)
 
 
 def test_refining_moves_an_edge_onto_the_photos():

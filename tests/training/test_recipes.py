@@ -11,7 +11,10 @@ from rgbd_jax.training.settings import Settings
 
 def test_the_default_is_the_papers_schedule():
     plan, epoch = Plan.of(Settings()), 747  # 2,985 scenes in fours.
-    assert (plan.spec.size, plan.settings.batch, plan.recipe.flip_vertically) == (224, 4, True)
+    assert (plan.spec.size, plan.settings.batch, plan.spec.needs_polarity) == (224, 4, True)
+    example, rng = {"depth": np.arange(4.0).reshape(2, 2, 1)}, np.random.default_rng(0)
+    corners = {plan.recipe.augment(example, rng, None)["depth"][0, 0, 0] for _ in range(30)}
+    assert corners == {0, 1, 2, 3}, "both flips, and no inversion"
     expected = [("rgd", 70, 40), ("dgr", 70, 40), (None, 20, 15)]
     for span, (part, epochs, drop) in zip(plan.spans(2985), expected, strict=True):
         assert (span.stage.part, span.stop - span.start) == (part, epochs * epoch)

@@ -18,6 +18,7 @@ from rgbd_jax.data.samples import Sample
 from rgbd_jax.errors import RunError
 from rgbd_jax.models.base import Prepare
 from rgbd_jax.report.sheets import tile
+from rgbd_jax.runtime import release_memory
 from rgbd_jax.training import hosts
 from rgbd_jax.training.hosts import Devices
 from rgbd_jax.training.logs import Logs
@@ -115,10 +116,12 @@ class Loop:
         logs: Logs | None,
         stop: threading.Event,
     ) -> State:
-        update = make_step(span, self.plan.precision, self.devices)
         picture_every = math.ceil((span.stop - span.start) / PICTURES_PER_STAGE)
         with hosts.together():
             saved_at, upcoming = time.monotonic(), next(stream)
+        jitted = make_step(span, self.plan.precision, self.devices)
+        update = jitted.lower(state, self.devices.share(upcoming)).compile()
+        release_memory()
         for step in range(done + 1, span.stop + 1):
             batch = upcoming
             state, results = update(state, self.devices.share(batch))
@@ -145,7 +148,9 @@ class Loop:
                 if logs and (due or stopping or step == span.stop):
                     if not is_finite(hosts.local_copy(state)):
                         raise self._diverged("The weights are", step, batch)
+                    release_memory()
                     self.checkpoints.save(step, hosts.local_copy(state))
+                    release_memory()
                     saved_at = time.monotonic()
             if stopping:
                 raise KeyboardInterrupt(f"Saved step {step}. The same command resumes from it.")

@@ -1,7 +1,5 @@
 """One update, as a pure function of the state and a batch."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 import optax
@@ -13,8 +11,6 @@ from rgbd_jax.nets.inference import narrow_dense
 from rgbd_jax.training.hosts import Devices
 from rgbd_jax.training.plan import Span
 from rgbd_jax.weights.files import State, Variables
-
-Step = Callable[[State, Batch], tuple[State, dict[str, Array]]]
 
 
 def _select(variables: Variables, part: str | None) -> Variables:
@@ -45,7 +41,7 @@ def start_stage(span: Span, variables: Variables) -> State:
     return {"variables": variables, "optimizer": optimizer, "count": jnp.zeros((), jnp.int32)}
 
 
-def make_step(span: Span, precision: str, devices: Devices) -> Step:
+def make_step(span: Span, precision: str, devices: Devices) -> jax.stages.Wrapped:
     """Returns the jitted step of a stage. It uses up the state that it is given."""
     stage = span.stage
 

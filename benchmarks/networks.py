@@ -23,8 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
-from timing import COMMAND, link, run
+from timing import COMMAND, link, run, save_scene
 
 from rgbd_jax.data.scenes import generate_scene
 
@@ -64,11 +63,7 @@ def write_inputs(folder: str, dinov2: str) -> tuple[str, str]:
     from rgbd_jax.weights import write_weights
 
     for index, parts in enumerate(frames(PHOTOS)):
-        for name, pixels in zip(("RGB/{}.jpg", "depth/{}.png", "GT/{}.png"), parts, strict=True):
-            (path := Path(folder, "data", name.format(index))).parent.mkdir(
-                parents=True, exist_ok=True
-            )
-            Image.fromarray(pixels).save(path)
+        save_scene(Path(folder, "data"), str(index), parts)
     for model, backbone in (("bpgnet", "random"), ("bpgnet-lite", dinov2)):
         plan = Plan.of(Settings(model=model, recipe="fast", backbone=backbone)).with_origins(None)
         variables = plan.model.initial_variables(plan.spec, 0)

@@ -4,8 +4,12 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
 
 COMMAND = (sys.executable, "-m", "rgbd_jax")
 
@@ -23,6 +27,13 @@ def run(*arguments: str | Path, **environment: str) -> Usage:
     if status:
         sys.exit(f"Failed: {arguments}")
     return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def save_scene(folder: Path, stem: str, parts: Sequence[np.ndarray]) -> None:
+    """Writes a photo, its depth and its mask."""
+    for name, pixels in zip(("RGB/{}.jpg", "depth/{}.png", "GT/{}.png"), parts, strict=True):
+        (path := folder / name.format(stem)).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(path)
 
 
 def link(source: Path, target: Path) -> None:

@@ -7,11 +7,12 @@ import numpy as np
 from jaxtyping import Bool, Float32, Shaped
 
 from rgbd_jax.errors import InputError
-from rgbd_jax.images.pixels import is_coloured
+from rgbd_jax.images.pixels import is_coloured, resize
 
 Near = Literal["dark", "bright"]
 
 CLIPPED_SHARE = 0.002  # Of the valid pixels, at each end of the range.
+_THINNED = 1000  # The least side that a depth map is thinned to.
 
 
 def to_depth(pixels: Shaped[np.ndarray, "h w ..."]) -> Shaped[np.ndarray, "h w"]:
@@ -65,6 +66,14 @@ def normalise_depth(
         return np.full(raw.shape, 0.5, np.float32)
     low, high = readings[clipped], readings[-1 - clipped]
     return (np.clip(_fill(values, holes), low, high) - low) / (high - low)
+
+
+def resized_depth(
+    raw: Shaped[np.ndarray, "h w"], near: Near | None, shape: tuple[int, ...]
+) -> Float32[np.ndarray, "height width"]:
+    """Normalises and resizes. A huge map is first thinned, to 4x4 or more for each new pixel."""
+    rows, columns = (max(raw.shape[axis] // max(4 * shape[axis], _THINNED), 1) for axis in (0, 1))
+    return resize(normalise_depth(raw[rows // 2 :: rows, columns // 2 :: columns], near), shape)
 
 
 def _fill(values: Float32[np.ndarray, "h w"], holes: Bool[np.ndarray, "h w"]) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rgbd_jax.caching import cached
 from rgbd_jax.data.spool import Example
-from rgbd_jax.images.depth import Near, normalise_depth
+from rgbd_jax.images.depth import Near, resized_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import resize, resize_labels
 from rgbd_jax.models.spec import Spec
@@ -25,9 +25,7 @@ def cue_example(
     names = ("depth-plus", "depth-minus", "cs")
     maps = {name: each / np.float32(255) for name, each in zip(names, transferred, strict=True)}
     maps["depth"] = (
-        maps["depth-plus"]
-        if frame.depth is None
-        else resize(normalise_depth(frame.depth), photo.shape)
+        maps["depth-plus"] if frame.depth is None else resized_depth(frame.depth, None, photo.shape)
     )
 
     def describe() -> Example:

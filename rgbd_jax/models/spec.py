@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Shaped
 
-from rgbd_jax.images.depth import Near, normalise_depth
+from rgbd_jax.images.depth import Near, resized_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import resize, resize_labels
 
@@ -42,7 +42,7 @@ class Spec:
         shape = (self.size, self.size)
         example = {"rgb": resize(frame.rgb, shape)}
         if frame.depth is not None:
-            example["depth"] = resize(normalise_depth(frame.depth, near), shape)[..., None]
+            example["depth"] = resized_depth(frame.depth, near, shape)[..., None]
         if frame.mask is not None:
             example["mask"] = resize(frame.mask * np.uint8(255), shape)[..., None]
         if frame.layers is not None:

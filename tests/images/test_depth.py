@@ -11,6 +11,7 @@ from PIL import Image
 
 from rgbd_jax import InputError
 from rgbd_jax.images import normalise_depth, read_depth
+from rgbd_jax.images.depth import resized_depth
 from tests.support import save
 
 # 1000 to 4100 mm from left to right, in columns so that clipping the extremes changes nothing.
@@ -138,3 +139,12 @@ def test_a_truncated_file_is_refused(tmp_path, name):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
     with pytest.raises(InputError, match=name):
         read_depth(path)
+
+
+def test_a_huge_map_shrinks_as_it_would_whole():
+    rows, columns = np.indices((2100, 3300), np.uint16)
+    raw = (1000 + rows + 900 * (columns > 1650)).astype(np.uint16)
+    raw[500:520, 100:130] = 0
+    centres = (np.arange(50) + 0.5) / 50
+    expected = (2100 * centres[:, None] + 900 * (centres > 0.5)) / 3000
+    assert np.abs(resized_depth(raw, "bright", (50, 50)) - expected).max() < 0.01

@@ -1,14 +1,21 @@
 """Settings of the whole process, which the commands apply and the library leaves to its caller."""
 
 import atexit
+import contextlib
 import ctypes
 import functools
 import gc
+import logging
 import mmap
 import os
 import platform
+import re
+import warnings
+from typing import Any
 
 from rgbd_jax.storage import cache_dir
+
+log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
@@ -50,6 +57,12 @@ def lay_out_heap() -> None:
         libc.free(block)
 
 
+def release_memory() -> None:
+    """Hands freed pages back, so that the next phase's memory does not come on top of them."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def one_thread_per_call() -> None:
     """Keeps OpenBLAS and OpenCV from starting threads, since we spread files over the cores.
 
@@ -72,3 +85,23 @@ def cache_compilation() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        warnings.showwarning = functools.partial(_drop_failed_entries, warnings.showwarning)
+
+
+def _drop_failed_entries(show: Any, message: Any, *details: Any) -> None:
+    """JAX warns of an entry that a kill or a full disk cut short, but never replaces it."""
+    failed = re.match(r"Error \w+ persistent compilation cache entry for '(\w+)'", str(message))
+    if not failed:
+        show(message, *details)
+        return
+    with contextlib.suppress(OSError):
+        for path in (cache_dir() / "jax").glob(f"{failed[1]}-*"):
+            path.unlink()
+    _warn_once(
+        f"{cache_dir()} is full or read-only, so each start compiles. RGBD_JAX_CACHE moves it."
+        if "[Errno " in str(message)
+        else f"A compiled program in {cache_dir()} was damaged, and is being made again."
+    )
+
+
+_warn_once = functools.cache(log.warning)

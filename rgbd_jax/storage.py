@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any
 import platformdirs
 
 from rgbd_jax.errors import InputError
+
+_PARTIAL = ".{}.partial"
 
 
 def cache_dir() -> Path:
@@ -22,7 +25,7 @@ def cache_dir() -> Path:
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a hidden path to write to, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(_PARTIAL.format(uuid.uuid4().hex))
     try:
         yield partial
         partial.replace(path)
@@ -30,6 +33,47 @@ def replacing(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(folder: Path, busy: str | None = None) -> Iterator[None]:
+    """Makes processes take turns in a folder. With `busy`, that is raised instead of waiting."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / ".lock").acquire(blocking=busy is None)
+    except filelock.Timeout:
+        raise InputError(str(busy)) from None
+    with held:
+        yield
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Removes what killed writers left. No other process may be writing in the folder."""
+    for path in folder.glob(_PARTIAL.format("[0-9a-f]" * 32)):
+        path.unlink()
+
+
+@contextlib.contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """Yields an unused hidden path in a locked `folder`, and removes it afterwards."""
+    partial = folder / _PARTIAL.format("staged")
+    with locked(folder):
+        shutil.rmtree(partial, ignore_errors=True)  # Left by a killed process.
+        try:
+            yield partial
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def replacing_all(folder: Path) -> Iterator[Path]:
+    """Yields a hidden folder, whose files move into `folder` only if the block succeeds."""
+    with staging(folder) as partial:
+        yield partial
+        for path in list(partial.iterdir()):
+            path.replace(folder / path.name)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -88,7 +88,7 @@ def test_the_command_writes_each_output_in_batches(predictor, tmp_path, cli):
         True,
         True,
     )
-    ratings = json.loads((out / "depth_ratings.json").read_text())
+    ratings = json.loads((out / "depth_ratings.json").read_text())["ratings"]
     assert list(ratings) == ["a", "c", "d"]
     frame = rgbd_jax.images.read_frame(root / "RGB/d.jpg", root / "depth/d.png")
     found = predictor.detect(frame.rgb, frame.depth)
@@ -99,6 +99,8 @@ def test_the_command_writes_each_output_in_batches(predictor, tmp_path, cli):
     expected = [255 * found.saliency, 255 * found.mask, found.cutout, found.overlay]
     assert max(np.abs(np.float32(a) - b).mean() for a, b in zip(written, expected, strict=True)) < 1
     assert ratings["d"] == pytest.approx(found.depth_rating, abs=0.01)
+    assert cli("predict", root / "RGB/a.jpg", "--out", out, "--outputs", "ratings").status == 0
+    assert json.loads((out / "depth_ratings.json").read_text())["ratings"] == ratings | {"a": None}
 
 
 def test_outputs_replace_only_our_own(tmp_path, cli):

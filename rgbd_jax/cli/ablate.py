@@ -4,7 +4,13 @@ import logging
 from pathlib import Path
 
 from rgbd_jax import runtime
-from rgbd_jax.cli.options import DEFAULT_SETTINGS, NearOption, SettingsOptions, UntaggedOption
+from rgbd_jax.cli.options import (
+    DEFAULT_SETTINGS,
+    NearOption,
+    SettingsOptions,
+    UntaggedOption,
+    open_data,
+)
 from rgbd_jax.errors import InputError
 from rgbd_jax.training.ablation import folder_name, row_settings
 
@@ -33,17 +39,10 @@ def command(
         rows: Some rows only, such as b-r b-gca-r b-gca-afe-cfe-d bi-a bi-fpm.
     """
     runtime.lay_out_heap()
-    from rgbd_jax.data.sources import choose_data, with_distinct_names
+    from rgbd_jax.data.sources import with_distinct_names
     from rgbd_jax.data.surveys import check
 
-    training, testing, demo = choose_data(
-        data or [],
-        test or [],
-        untagged,
-        depth_plus=settings.depth_plus,
-        sample=settings.sample,
-        seed=settings.seed,
-    )
+    training, testing, demo = open_data(data, test, untagged, settings)
     planned = row_settings(settings, rows)
     if not testing:
         raise InputError("There is no test split to compare the rows on. Give one with --test.")

@@ -28,13 +28,14 @@ def command(
     from rgbd_jax.data.surveys import survey
     from rgbd_jax.images.pixels import write_png
     from rgbd_jax.report.audit import audit_text, contact_sheet
-    from rgbd_jax.storage import write_json
+    from rgbd_jax.storage import replacing_all, write_json
 
     splits = [split for source in dict.fromkeys(data) for split in open_splits(source, untagged)]
     surveys = [survey(split, near) for split in with_distinct_names(splits)]
     findings = audit(surveys)
     log.info(audit_text(findings, surveys))
-    write_json(out / "audit.json", findings)
-    write_png(out / "contact_sheet.png", contact_sheet(surveys, findings))
+    with replacing_all(out) as partial:
+        write_json(partial / "audit.json", findings)
+        write_png(partial / "contact_sheet.png", contact_sheet(surveys, findings))
     log.info(f"Wrote {out / 'audit.json'} and {out / 'contact_sheet.png'}")
     refuse(problem for found in surveys for problem in found.split.problems)

@@ -1,11 +1,14 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from rgbd_jax.training.settings import Settings
+
+if TYPE_CHECKING:
+    from rgbd_jax.data.samples import Split
 
 NearOption = Annotated[
     Literal["dark", "bright"] | None,
@@ -30,3 +33,19 @@ BackboneOption = Annotated[
 Flag = Annotated[bool, Parameter(negative=())]
 SettingsOptions = Annotated[Settings, Parameter(name="*")]
 DEFAULT_SETTINGS = Settings()
+
+
+def open_data(
+    data: list[str] | None, test: list[str] | None, untagged: UntaggedOption, settings: Settings
+) -> "tuple[list[Split], list[Split], bool]":
+    """Returns what the options say to train on and to score, and whether that is the demo."""
+    from rgbd_jax.data.sources import choose_data
+
+    return choose_data(
+        data or [],
+        test or [],
+        untagged,
+        depth_plus=settings.depth_plus,
+        sample=settings.sample,
+        seed=settings.seed,
+    )

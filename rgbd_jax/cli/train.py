@@ -4,7 +4,13 @@ import functools
 from pathlib import Path
 
 from rgbd_jax import runtime
-from rgbd_jax.cli.options import DEFAULT_SETTINGS, NearOption, SettingsOptions, UntaggedOption
+from rgbd_jax.cli.options import (
+    DEFAULT_SETTINGS,
+    NearOption,
+    SettingsOptions,
+    UntaggedOption,
+    open_data,
+)
 from rgbd_jax.errors import InputError
 
 
@@ -41,16 +47,8 @@ def command(
     if coordinator is None and (hosts, host) != (None, None):
         raise InputError("--hosts and --host need --coordinator. Add it, or leave them out.")
     runtime.lay_out_heap()
-    from rgbd_jax.data.sources import choose_data
 
-    training, testing, demo = choose_data(
-        data or [],
-        test or [],
-        untagged,
-        depth_plus=settings.depth_plus,
-        sample=settings.sample,
-        seed=settings.seed,
-    )
+    training, testing, demo = open_data(data, test, untagged, settings)
     runtime.cache_compilation()
     from rgbd_jax.training.hosts import join
     from rgbd_jax.training.plan import with_defaults

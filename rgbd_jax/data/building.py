@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import logging
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,10 +14,12 @@ import tensorflow_datasets as tfds
 from rgbd_jax.data import built
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.surveys import check
+from rgbd_jax.errors import RunError
 from rgbd_jax.images.depth import Near, find_holes
 from rgbd_jax.images.frames import Frame, Untagged
 from rgbd_jax.images.pixels import encode_png
 from rgbd_jax.parallel import thread_map
+from rgbd_jax.storage import staging
 
 log = logging.getLogger(__name__)
 
@@ -101,8 +104,24 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
             log.info(f"Replacing {self.data_dir}: it is partial, or its files or options differ.")
         stored.clear()
         stored.update(self._metadata(contents, config.max_examples_per_split))
-        mode = tfds.download.GenerateMode.REUSE_CACHE_IF_EXISTS
-        super().download_and_prepare(download_config=config.replace(download_mode=mode), **kwargs)
+        self._replace_build(download_config=config, **kwargs)
+
+    def _replace_build(self, **kwargs: Any) -> None:
+        """Builds beside the former build, which TFDS would delete before it starts."""
+        folder = Path(self.data_dir)
+        with staging(folder.parent) as partial:
+            for killed in folder.parent.glob(f"incomplete.*{partial.name}"):
+                shutil.rmtree(killed)
+            try:
+                with tfds.core.utils.temporary_assignment(self, "_data_dir", str(partial)):
+                    super().download_and_prepare(**kwargs)
+            except RuntimeError as error:  # ArrayRecord reports a full disk so.
+                raise RunError(f"{folder} was left as it was: {error}") from error
+            if folder.exists():
+                folder.rename(partial / "former")
+            partial.rename(folder)
+            shutil.rmtree(folder / "former", ignore_errors=True)
+        self.info.update_data_dir(str(folder))
 
     def _prepare(self, contents: Contents) -> list[Split]:
         """Does all that can fail for a user's reason, before a former build is replaced."""

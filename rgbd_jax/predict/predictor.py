@@ -175,9 +175,15 @@ def read_model(weights: str | Path | None) -> tuple[Spec, Variables, Path]:
     run = Run(path.parent)
     if not run.record.exists():
         raise InputError(f"{run.folder} is not a run. Give the folder that training had as --out.")
-    spec = Spec(**run.read()["spec"])
+    record = run.read()
+    spec = Spec(**record["spec"])
     shapes = get_model(spec.model).variable_shapes(spec)
     if not (found := Checkpoints(run.checkpoints).restore(lambda _: {"variables": shapes})):
         raise InputError(f"{run.folder} has no checkpoint yet. Let its training run for longer.")
+    if found[0] <= record.get("last_stage_after", 0):
+        raise InputError(
+            f"{run.folder} is at step {found[0]}, and part of its net stays untrained until step "
+            f"{record['last_stage_after']}. Let its training run for longer."
+        )
     log.warning(f"{run.folder} has not finished: using its checkpoint of step {found[0]}.")
     return spec, found[1]["variables"], run.folder

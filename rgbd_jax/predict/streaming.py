@@ -14,11 +14,11 @@ from rgbd_jax.images.depth import Near
 from rgbd_jax.parallel import cores, map_readable, progress
 from rgbd_jax.predict.folders import check_outputs, write_output
 from rgbd_jax.predict.predictor import Predictor
-from rgbd_jax.storage import write_json
+from rgbd_jax.storage import locked, read_json, write_json
 
 log = logging.getLogger(__name__)
 
-RATINGS = "depth_ratings.json"
+RATINGS_VERSION = 1
 
 
 def predict_split(
@@ -68,9 +68,16 @@ def predict_split(
     log.info(f"Wrote the outputs of {len(written)} photo(s) to {out}")
     ratings = {name: round(value, 3) for name, value in written.items() if value is not None}
     if "ratings" in outputs:
-        write_json(out / RATINGS, ratings)
+        _store(out / "depth_ratings.json", {name: ratings.get(name) for name in written})
     _report(ratings)
     refuse(problems)
+
+
+def _store(path: Path, ratings: dict[str, float | None]) -> None:
+    """Adds to the ratings of the photos that other commands wrote to the same folder."""
+    with locked(path.parent):
+        earlier = read_json(path, RATINGS_VERSION)["ratings"] if path.exists() else {}
+        write_json(path, {"format_version": RATINGS_VERSION, "ratings": earlier | ratings})
 
 
 def _report(ratings: dict[str, float]) -> None:

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from rgbd_jax.evaluation.scoring import Comparison
 from rgbd_jax.report.fonts import drawable
 from rgbd_jax.report.tables import title_of
-from rgbd_jax.storage import replacing
 
 _AXES = {
     "pr": ("recall", "precision"),
@@ -31,8 +30,7 @@ def write_curves(comparisons: Sequence[Comparison], folder: Path) -> None:
         for kind, (x, y) in _AXES.items():
             figure = _figure(comparisons, x, y)
             for extension in ("png", "pdf"):
-                with replacing(folder / f"curves_{kind}.{extension}") as partial:
-                    figure.savefig(partial, format=extension, dpi=150)
+                figure.savefig(folder / f"curves_{kind}.{extension}", dpi=150)
 
 
 def _figure(comparisons: Sequence[Comparison], x: str, y: str) -> Figure:

@@ -9,14 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import filelock
 import numpy as np
 
 import rgbd_jax
 from rgbd_jax.data.surveys import Survey, fingerprint_all
 from rgbd_jax.errors import InputError
 from rgbd_jax.models.spec import Spec
-from rgbd_jax.storage import replacing
+from rgbd_jax.storage import locked, remove_partial_files, replacing
 from rgbd_jax.training.settings import Settings
 from rgbd_jax.weights.runs import Run
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from rgbd_jax.transfer.database import Database
 
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy")
-_LOCK = ".lock"
 
 
 def describe(spec: Spec, surveys: Sequence[Survey], database: "Database | None") -> dict[str, Any]:
@@ -100,12 +98,6 @@ def check_same_run(run: Run, record: dict[str, Any]) -> dict[str, Any] | None:
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Keeps other processes out of a run's folder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(
-            f"{folder} is being trained by another process. Stop that one first."
-        ) from None
-    with held:
+    with locked(folder, f"{folder} is being trained by another process. Stop that one first."):
+        remove_partial_files(folder)
         yield

@@ -78,7 +78,8 @@ def train(
                 loop = Loop(plan, samples, prepare, run, devices, checkpoint_every)
                 done, state = loop.starting_point() if hosts.leads() else (0, {})
                 if hosts.leads():
-                    run.write({**(stored or record), "finished": False})
+                    progress = {"finished": False, "last_stage_after": loop.spans[-1].start}
+                    run.write((stored or record) | progress)
                     store_origins(run, trained_on, database)
                     _announce(loop, done if stored else None)
             stored, variables = run.read() if hosts.leads() else None, loop.train(done, state)

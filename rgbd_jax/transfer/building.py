@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import filelock
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 from tqdm import tqdm
@@ -16,7 +15,7 @@ from tqdm import tqdm
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.images.pixels import resize
 from rgbd_jax.parallel import map_readable, thread_map
-from rgbd_jax.storage import read_json, write_json
+from rgbd_jax.storage import read_json, staging, write_json
 from rgbd_jax.transfer.boxes import bounding_box, overlap
 from rgbd_jax.transfer.coarse import first_round
 from rgbd_jax.transfer.database import (
@@ -24,6 +23,7 @@ from rgbd_jax.transfer.database import (
     MANIFEST,
     SCENE_TABLES,
     Database,
+    checksums,
     map_tables,
     pad_proposals,
     to_row,
@@ -72,10 +72,11 @@ def open_database(
     if database := _up_to_date(folder, fingerprint, count, settings):
         return database
     ximgproc()  # Fails once here, and not once for every exemplar.
-    folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / ".lock"):
+    with staging(folder) as partial:
         if not _up_to_date(folder, fingerprint, count, settings):
-            _build(folder, fingerprint, load, count, settings)
+            names = _write_scenes(partial, load, count, settings)
+            _write_terms(partial, names, settings)
+            _publish(partial, fingerprint, names, settings)
         return Database.open(folder)
 
 
@@ -127,21 +128,13 @@ def _up_to_date(folder: Path, fingerprint: str, count: int, settings: Settings) 
     return database if built == (fingerprint, count, settings) else None
 
 
-def _build(
-    folder: Path, fingerprint: str, load: Callable[[int], Exemplar], count: int, settings: Settings
-) -> None:
-    """Writes new tables beside the old, which stay in use until the manifest is replaced."""
-    partial, tables = folder / ".tables.partial", folder / f"tables-{uuid.uuid4().hex}"
-    shutil.rmtree(partial, ignore_errors=True)  # Left by a killed build.
-    try:
-        names = _write_scenes(partial, load, count, settings)
-        _write_terms(partial, names, settings)
-        partial.rename(tables)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+def _publish(partial: Path, fingerprint: str, names: tuple[str, ...], settings: Settings) -> None:
+    """Puts new tables beside the old, which stay in use until the manifest is replaced."""
+    folder = partial.parent
+    tables = partial.rename(folder / f"tables-{uuid.uuid4().hex}")
     manifest = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint}
     contents = {"settings": dataclasses.asdict(settings), "tables": tables.name, "names": names}
-    write_json(folder / MANIFEST, manifest | contents)
+    write_json(folder / MANIFEST, manifest | contents | checksums(tables))
     for stale in set(folder.glob(_TABLE_FOLDERS)) - {tables}:
         shutil.rmtree(stale, ignore_errors=True)
 

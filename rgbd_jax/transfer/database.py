@@ -5,11 +5,13 @@ has a row per exemplar, and is memory-mapped.
 """
 
 import dataclasses
+import functools
 import hashlib
 import itertools
 import json
 import shutil
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,7 @@ from rgbd_jax.transfer.superpixels import Superpixels
 FORMAT_VERSION = 1
 MANIFEST = "database.json"
 SCENE_TABLES = ("rgb", "depth", "mask", "labels", "boxes", "objectness", "gist", "signature")
+_READ_WHOLE = ("gist", "signature", "terms")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,6 +41,7 @@ class Database:
     settings: Settings
     names: tuple[str, ...] = dataclasses.field(repr=False)
     tables: Mapping[str, np.ndarray] = dataclasses.field(repr=False)
+    row_crc32: Sequence[int] = dataclasses.field(default=(), repr=False)
 
     @classmethod
     def open(cls, folder: Path | str) -> "Database":
@@ -51,6 +55,8 @@ class Database:
             tables = map_tables(path.parent / stored["tables"], (*SCENE_TABLES, "terms"))
             if any(len(table) != len(names) for table in tables.values()):
                 raise ValueError("its tables differ in length")
+            if stored.get("crc32") not in (None, _crc32(tables[name] for name in _READ_WHOLE)):
+                raise ValueError("its checksum is wrong")
             settings = Settings.from_dict(stored["settings"])
             return cls(
                 folder=path.parent,
@@ -58,6 +64,7 @@ class Database:
                 settings=settings,
                 names=names,
                 tables=tables,
+                row_crc32=stored.get("row_crc32", ()),
             )
         except (OSError, EOFError, KeyError, TypeError, ValueError) as error:
             raise InputError(
@@ -86,6 +93,11 @@ class Database:
     def scene(self, index: int) -> KnownScene:
         """Returns one exemplar at the working size."""
         row = {name: np.array(self.tables[name][index]) for name in SCENE_TABLES}
+        if self.row_crc32 and _crc32(row.values()) != self.row_crc32[index]:
+            raise InputError(
+                f"The exemplar database in {self.folder} is damaged. Restore it from a copy, or "
+                "delete that folder and build it again."
+            )
         proposed = ~np.isnan(row["objectness"])
         return KnownScene(
             name=self.names[index],
@@ -117,6 +129,18 @@ class Database:
             return not np.array_equal(rgb, self.tables["rgb"][index])
 
         return list(itertools.islice(filter(is_other, map(int, order)), self.settings.exemplars))
+
+
+def _crc32(arrays: Iterable[np.ndarray]) -> int:
+    return functools.reduce(lambda total, array: zlib.crc32(array.data, total), arrays, 0)
+
+
+def checksums(folder: Path) -> dict[str, int | list[int]]:
+    """Returns the manifest's checksums. An exemplar's own is checked only when it is read."""
+    tables = map_tables(folder, (*SCENE_TABLES, "terms"))
+    rows = zip(*(tables[name] for name in SCENE_TABLES), strict=True)
+    whole = _crc32(tables[name] for name in _READ_WHOLE)
+    return {"crc32": whole, "row_crc32": list(map(_crc32, rows))}
 
 
 def to_row(scene: KnownScene, settings: Settings) -> dict[str, np.ndarray]:

@@ -6,6 +6,7 @@ import sys
 import time
 
 import filelock
+import jax
 import numpy as np
 import orbax.checkpoint as ocp
 import pytest
@@ -77,7 +78,8 @@ def test_a_killed_run_resumes_to_the_same_bits(reference, dataset, tmp_path, cli
             process.send_signal(stop)
         assert process.returncode == status
     (run / "checkpoints/14/_METADATA").write_text("{")  # Damaged: the one before must serve.
-    assert rgbd_jax.load(run)(*scene(0)[:2], near="dark").shape == (48, 64)
+    with pytest.raises(rgbd_jax.InputError, match=r"at step 12, .* untrained until step 14"):
+        rgbd_jax.load(run)
     outcome = cli("train", *arguments)
     assert (outcome.status, "from step 12" in outcome.out, "damaged" in outcome.err) == (
         0,
@@ -175,6 +177,20 @@ def test_a_mistake_gets_one_message_and_claims_nothing(dataset, tmp_path, cli, a
     outcome = cli("train", *arguments, "--data", dataset, "--out", tmp_path / "run")
     assert (outcome.status, message in outcome.err) == (2, True)
     assert not (tmp_path / "run/run.json").exists()
+
+
+@pytest.mark.skipif(
+    jax.default_backend() != "cpu" or jax.config.jax_platforms is not None,
+    reason="a device is chosen",
+)
+def test_an_unused_nvidia_card_is_pointed_out(trained, dataset, tmp_path, cli, monkeypatch):
+    (tmp_path / "nvidia-smi").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for visible, told in (("0", True), ("", False)):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        assert (
+            "jax[cuda12]" in cli("train", *FAST, "--data", dataset, "--out", trained).err
+        ) == told
 
 
 def test_a_folder_of_other_things_is_not_trained_in(dataset, cli):

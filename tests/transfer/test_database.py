@@ -65,6 +65,17 @@ def test_a_truncated_table_is_reported_and_rebuilt(build, tmp_path, kept):
     assert build()[1] == 3
 
 
+@pytest.mark.parametrize("name", ["gist", "terms", "labels"])
+def test_a_changed_bit_is_noticed(build, tmp_path, name):
+    build()
+    (table,) = tmp_path.glob(f"*/{name}.npy")
+    data = bytearray(table.read_bytes())
+    data[-9] ^= 1
+    table.write_bytes(data)
+    with pytest.raises(InputError, match=r"damaged|checksum"):
+        Database.open(tmp_path).scene(2)
+
+
 def test_a_newer_format_is_refused_and_kept(build, tmp_path):
     (tmp_path / "database.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade"):

@@ -1,6 +1,8 @@
 """Training checkpoints, kept by Orbax. A save that is killed leaves the earlier ones whole."""
 
+import errno
 import logging
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +18,11 @@ from rgbd_jax.weights.files import State
 log = logging.getLogger(__name__)
 
 KEPT = 2
+
+# Orbax's threads log the traceback of an error that its caller then gets anyway.
+logging.getLogger("absl").addFilter(
+    lambda record: not (record.exc_info and "orbax" in record.pathname)
+)
 
 
 class Checkpoints:
@@ -36,8 +43,10 @@ class Checkpoints:
             _checkpointer().save(self.folder / str(step), arrays, force=True)
         except Exception as error:  # TensorStore reports a full disk as a ValueError.
             self.prune(KEPT)
+            named = (text for text in map(os.strerror, errno.errorcode) if text in str(error))
+            cause = max(named, key=len, default=error)
             raise RunError(
-                f"Could not save step {step} in {self.folder}: {str(error)[:300]}\nEarlier "
+                f"Could not save step {step} in {self.folder}: {cause}.\nEarlier "
                 "checkpoints are whole. Free some space or fix the permissions, and run the same "
                 "command again."
             ) from error

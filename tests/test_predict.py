@@ -97,6 +97,14 @@ def test_maps_never_replace_inputs(trained, tmp_path, cli, folder):
     assert (outcome.status, "holds input files" in outcome.err) == (2, True)
 
 
+def test_weights_run_and_export_at_another_size(predictor, trained, tmp_path, cli):
+    command = ["export", "--weights", trained, "--out", out := tmp_path / "w.safetensors", "--size"]
+    assert "multiple of 16" in cli(*command, 50).err
+    assert (cli(*command, 48).status, rgbd_jax.load(out).spec.size) == (0, 48)
+    larger = rgbd_jax.load(trained, size=48)(RGB, DEPTH)
+    assert 0 < np.abs(larger - predictor(RGB, DEPTH)).mean() < 0.1
+
+
 def test_unusable_weights_are_named(trained, tmp_path):
     path = tmp_path / "w.safetensors"
     path.write_bytes((trained / "weights.safetensors").read_bytes()[:-100])

@@ -9,6 +9,7 @@ def command(
     *,
     out: Path,
     weights: Path | None = None,
+    size: int | None = None,
     backbone: BackboneOption = None,
     near: NearOption = None,
 ) -> None:
@@ -17,7 +18,8 @@ def command(
     Args:
         out: The file to write.
         weights: A run's folder or a weights file. Default: the bpgnet-lite that ships with us.
+        size: The side that photos are resized to, if not the one that they were trained at.
     """
     from rgbd_jax.predict.export import export
 
-    export(weights, out, near=near, backbone=backbone)
+    export(weights, out, size=size, near=near, backbone=backbone)

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float
 from rgbd_jax.data.augmenting import Augment
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.data.spool import Example
+from rgbd_jax.errors import InputError
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.models.spec import Spec
@@ -26,6 +27,7 @@ if TYPE_CHECKING:  # Prediction starts sooner without them.
 Batch = Mapping[str, Any]
 Prepare = Callable[[Frame, Near | None], Example]
 KeyPath = tuple[Any, ...]
+_LARGEST = 2048
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,6 +102,14 @@ class Model:
     needs_depth: bool = True
     transfers: bool = False
     refines: bool = False
+
+    def check_size(self, size: int) -> None:
+        """Raises InputError unless the net takes pictures of this side."""
+        if size % self.stride or not 0 < size <= _LARGEST:
+            raise InputError(
+                f"--size must be a multiple of {self.stride}, the encoder's stride, up to "
+                f"{_LARGEST}; got {size}."
+            )
 
     def inputs(self, batch: Batch, dtype: Any = jnp.float32) -> tuple[Any, ...]:
         """Returns the arguments of the net, from a batch of prepared examples."""

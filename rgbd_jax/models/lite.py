@@ -145,7 +145,7 @@ LITE = _Lite(
     BPGNetLite,
     {"tune": _TUNE, "fast": _FAST},
     DINOV2_REPOSITORY,
-    size=308,
+    size=364,
     stride=STRIDE,
     demo=(140, 200),
     needs_depth=False,

@@ -25,7 +25,12 @@ TOLERANCE = 1e-3  # Of saliency, between ONNX Runtime and JAX.
 
 
 def export(
-    weights: Path | None, out: Path, *, near: Near | None = None, backbone: Path | None = None
+    weights: Path | None,
+    out: Path,
+    *,
+    size: int | None = None,
+    near: Near | None = None,
+    backbone: Path | None = None,
 ) -> None:
     """Writes the format that the suffix of `out` names, whole or not at all."""
     if out.suffix not in (".onnx", ".safetensors"):
@@ -34,11 +39,11 @@ def export(
     if run.record.exists() and out == run.weights:
         raise InputError(f"{out} is a run's own weights file. Choose another --out.")
     if out.suffix == ".onnx":
-        _write_onnx(weights, out, near, backbone)
+        _write_onnx(weights, out, size, near, backbone)
         return
     if near or backbone:
         raise InputError("--near and --backbone are for ONNX alone. Leave them out.")
-    spec, variables, folder = read_model(weights)
+    spec, variables, folder = read_model(weights, size)
     write_weights(out, variables, dataclasses.asdict(spec))
     log.info(f"Wrote {out}")
     if spec.exemplars:
@@ -66,7 +71,9 @@ def normalise_in_graph(raw: Float[Array, "b s s"], near: Near | None) -> Float[A
     return jnp.where(high > low, jnp.where(valid, scaled, nearby), 0.5)[..., None]
 
 
-def _write_onnx(weights: Path | None, out: Path, near: Near | None, backbone: Path | None) -> None:
+def _write_onnx(
+    weights: Path | None, out: Path, size: int | None, near: Near | None, backbone: Path | None
+) -> None:
     try:
         import jax2onnx
         import onnx
@@ -77,7 +84,7 @@ def _write_onnx(weights: Path | None, out: Path, near: Near | None, backbone: Pa
         ) from error
 
     with fast_paths(False):
-        predictor = load(weights, backbone=backbone)
+        predictor = load(weights, size=size, backbone=backbone)
         spec, size = predictor.spec, predictor.spec.size
         if spec.exemplars:
             raise InputError(

@@ -144,13 +144,19 @@ def _frame(rgb: np.ndarray, depth: np.ndarray | None) -> Frame:
     return Frame(rgb, depth)
 
 
-def load(weights: str | Path | None = None, *, backbone: str | Path | None = None) -> Predictor:
+def load(
+    weights: str | Path | None = None,
+    *,
+    size: int | None = None,
+    backbone: str | Path | None = None,
+) -> Predictor:
     """Returns a predictor for a run's folder or a weights file, or for the shipped `bpgnet-lite`.
 
-    A run that has not finished gives its newest checkpoint. `backbone` is a local copy of the
-    DINOv2 file that `bpgnet-lite` otherwise downloads once.
+    A run that has not finished gives its newest checkpoint. `size` replaces the side that photos
+    are resized to. `backbone` is a local copy of the DINOv2 file that `bpgnet-lite` otherwise
+    downloads once.
     """
-    spec, variables, folder = read_model(weights)
+    spec, variables, folder = read_model(weights, size)
     if backbone is not None:
         if spec.backbone is None:
             raise InputError(
@@ -163,8 +169,15 @@ def load(weights: str | Path | None = None, *, backbone: str | Path | None = Non
     return Predictor(spec, variables, folder)
 
 
-def read_model(weights: str | Path | None) -> tuple[Spec, Variables, Path]:
+def read_model(weights: str | Path | None, size: int | None = None) -> tuple[Spec, Variables, Path]:
     """Returns the description and the variables that `load` uses, and their folder."""
+    spec, variables, folder = _read_stored(weights)
+    if size is not None:
+        get_model(spec.model).check_size(size)
+    return dataclasses.replace(spec, size=size or spec.size), variables, folder
+
+
+def _read_stored(weights: str | Path | None) -> tuple[Spec, Variables, Path]:
     path = weights_path(weights)
     if weights is None or path.exists() or not Path(weights).expanduser().is_dir():
         variables, description = read_weights(path)

@@ -77,11 +77,7 @@ class Plan:
             for name in sorted(unused)
             if getattr(settings, name) != getattr(Settings, name)
         )
-        if settings.size % model.stride:
-            raise InputError(
-                f"--size must be a multiple of {model.stride}, the encoder's stride; got "
-                f"{settings.size}."
-            )
+        model.check_size(settings.size)
         options = {name: getattr(settings, name) for name in _NET_OPTIONS if name in known}
         needs_polarity = recipe.needs_polarity and not settings.depth_plus
         spec = Spec(settings.model, options, settings.size, needs_polarity, settings.depth_plus)

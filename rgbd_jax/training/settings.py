@@ -15,7 +15,7 @@ class Settings:
         model: bpgnet, its halves rgdnet and dgrnet, bpgnet-lite, twophase, or its first net idsf.
         recipe: paper (SGD, as published), fast (AdamW, short) or tune (bpgnet-lite from the shipped
             weights). Default: paper, or tune for bpgnet-lite, but fast in the demo.
-        size: Pixels per side. Default: 224, or 308 for bpgnet-lite, but smaller in the demo.
+        size: Pixels per side. Default: 224, or 364 for bpgnet-lite, but smaller in the demo.
         batch: Scenes per step, over all devices. Default: 4, or more for bpgnet-lite.
         steps: Steps in all, shared among the stages in proportion. Default: the recipe's epochs.
         learning_rate: Replaces the recipe's base rate.

@@ -3,6 +3,9 @@
 XLA calls a handler with an `XLA_FFI_CallFrame`, as in jaxlib's `xla/ffi/api/c_api.h`. Only the
 leading fields of its stable ABI are read. A call's first operand is an int32 array whose first
 entry is the number of workers.
+
+Each helper thread has a seat, through which it gets jobs. It stays for a moment after one, since
+starting a thread on a sleeping core for every layer would leave it idle for much of each.
 """
 
 import ctypes
@@ -17,17 +20,27 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
-from rgbd_jax.kernels.machine import Maps, compiled, fetch_add, read_int, read_word, write_int
+from rgbd_jax.kernels.machine import (
+    Maps,
+    compiled,
+    fetch_add,
+    read_int,
+    read_word,
+    swap_if,
+    write_int,
+)
 
 _ARGUMENTS, _RESULTS = 72, 112  # Offsets in a call frame of its two lists of buffers.
 _METADATA, _FLOAT32 = 1, 11  # XLA_FFI_Extension_Metadata and XLA_FFI_DataType_F32.
 _ABI_MINOR = 3
-_WORKER_SYMBOL = "rgbd_jax_worker"
-_NEXT_WORKER, _NEXT_ITEM, _DONE = 8, 16, 32  # Offsets in a job, which starts with its frame.
+_NEXT_WORKER, _NEXT_ITEM, _DONE, _LEFT = 8, 16, 32, 40  # In a job, which starts with its frame.
+_VACANT, _IDLE, _BUSY = range(3)  # A seat holds one of these, or a job's address.
+_SEATS, _SEAT = 256, 64  # Their number, and the bytes of each: a cache line.
+_PATIENCE = 2000  # Turns that an idle helper waits: about a millisecond.
 
 ROUTINE = types.intp(types.intp)
 _create: Any = types.ExternalFunction("pthread_create", types.int32(*[types.intp] * 4))
-_join: Any = types.ExternalFunction("pthread_join", types.int32(types.intp, types.intp))
+_detach: Any = types.ExternalFunction("pthread_detach", types.int32(types.intp))
 _yield: Any = types.ExternalFunction("sched_yield", types.int32())
 _advise: Any = types.ExternalFunction("madvise", types.int32(types.intp, types.intp, types.int32))
 _HUGE_PAGES, _HUGE_PAGE = getattr(mmap, "MADV_HUGEPAGE", 0), 2**21
@@ -86,19 +99,51 @@ def wait_for(job: int, mine: int, total: int) -> None:
         _yield()
 
 
-def _link_worker(context: Any) -> Any:
-    """The address is linked by name, since Numba caches no code that has one built in."""
+def _address_of(symbol: str) -> Any:
+    """An address is linked by name, since Numba caches no code that has one built in."""
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         kind = ir.FunctionType(cgutils.intp_t, [cgutils.intp_t])
-        function = cgutils.get_or_insert_function(builder.module, kind, _WORKER_SYMBOL)
+        function = cgutils.get_or_insert_function(builder.module, kind, symbol)
         return builder.ptrtoint(function, cgutils.intp_t)
 
-    return types.intp(), generate
+    return numba.extending.intrinsic(lambda context: (types.intp(), generate))
 
 
-_worker_address: Any = numba.extending.intrinsic(_link_worker)
-_work: Any = types.ExternalFunction(_WORKER_SYMBOL, ROUTINE)
+_seats, _helper = _address_of("rgbd_jax_seats"), _address_of("rgbd_jax_helper")
+_work: Any = types.ExternalFunction("rgbd_jax_worker", ROUTINE)
+
+
+def _help(seat: int) -> int:
+    waited = 0
+    while waited < _PATIENCE or not swap_if(seat, _IDLE, _VACANT):
+        job, waited = fetch_add(seat, 0), waited + 1
+        if job == _IDLE:
+            _yield()
+        elif swap_if(seat, job, _BUSY):
+            _work(job)
+            swap_if(seat, _BUSY, _IDLE)
+            fetch_add(job + _LEFT, 1)
+            waited = 0
+    return 0
+
+
+@compiled
+def _recruit(job: int, wanted: int) -> int:
+    """Hands the job to idle helpers or new ones, and returns how many took it."""
+    found, thread = 0, np.zeros(1, np.int64)
+    for seat in range(_seats(), _seats() + _SEATS * _SEAT, _SEAT):
+        if found == wanted:
+            break
+        if swap_if(seat, _IDLE, job):
+            found += 1
+        elif swap_if(seat, _VACANT, job):
+            if _create(np.int64(thread.ctypes.data), 0, _helper(), seat):
+                swap_if(seat, job, _VACANT)
+                break  # The others take its items.
+            _detach(thread[0])
+            found += 1
+    return found
 
 
 def _handle(frame: int) -> int:
@@ -108,20 +153,19 @@ def _handle(frame: int) -> int:
         write_int(version + 16, 0)
         write_int(version + 20, _ABI_MINOR)
         return 0
-    counters = np.zeros(5, np.int64)
+    counters = np.zeros(6, np.int64)
     counters[0], job = frame, np.int64(counters.ctypes.data)
     out = result(job, 1)
     size = out.batch * out.height * out.width * out.channels * out.itemsize
     if _HUGE_PAGES and size >= _HUGE_PAGE:  # As NumPy does: fresh memory faults in far sooner.
         _advise(out.address - out.address % 4096, size, _HUGE_PAGES)
-    threads = np.zeros(setting(job, 0), np.int64)
-    for index in range(1, len(threads)):
-        if _create(np.int64(threads.ctypes.data) + 8 * index, 0, _worker_address(), job):
-            threads[index] = 0  # The others take its items.
+    helpers = _recruit(job, setting(job, 0) - 1)
     _work(job)
-    for thread in threads:
-        if thread:
-            _join(thread, 0)
+    for seat in range(_seats(), _seats() + _SEATS * _SEAT, _SEAT):
+        if read_word(seat) == job and swap_if(seat, job, _IDLE):  # Its helper came too late.
+            helpers -= 1
+    while fetch_add(job + _LEFT, 0) < helpers:
+        _yield()
     return counters[0] - frame  # No error. Reading `counters` keeps it allocated until here.
 
 
@@ -131,8 +175,13 @@ def register(name: str, worker: Any) -> Any:
     The caller must keep the compiled code that this returns.
     """
     routine = numba.cfunc(ROUTINE, cache=True, error_model="numpy")(worker)
-    binding.add_symbol(_WORKER_SYMBOL, routine.address)
+    binding.add_symbol("rgbd_jax_worker", routine.address)
+    helper: Any = numba.cfunc(ROUTINE, cache=True)(_help)
+    binding.add_symbol("rgbd_jax_helper", helper.address)
+    allocate = ctypes.CDLL(None).calloc  # Never freed: a helper may outlive the interpreter.
+    allocate.restype = ctypes.c_void_p
+    binding.add_symbol("rgbd_jax_seats", allocate(ctypes.c_size_t(_SEATS), ctypes.c_size_t(_SEAT)))
     handler: Any = numba.cfunc(ROUTINE, cache=True)(_handle)
     pointer = ctypes.cast(handler.address, ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p))
     jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(pointer), platform="cpu")
-    return routine, handler
+    return routine, helper, handler

@@ -56,6 +56,7 @@ def _instruction(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]],
         typers = {
             1: lambda context, a: (result(*arguments), generate),
             2: lambda context, a, b: (result(*arguments), generate),
+            3: lambda context, a, b, c: (result(*arguments), generate),
         }
         typer = typers[len(arguments)]
         typer.__name__ = typer.__qualname__ = emit.__name__
@@ -169,6 +170,13 @@ def fetch_add(builder: Any, address: Any, value: Any) -> Any:
     return builder.atomic_rmw(
         "add", builder.inttoptr(address, value.type.as_pointer()), value, "seq_cst"
     )
+
+
+@_instruction(types.boolean, types.intp, types.int64, types.int64)
+def swap_if(builder: Any, address: Any, expected: Any, value: Any) -> Any:
+    """Replaces a word that threads share if it is as expected, and tells whether it was."""
+    pointer = builder.inttoptr(address, value.type.as_pointer())
+    return builder.extract_value(builder.cmpxchg(pointer, expected, value, "seq_cst"), 1)
 
 
 @_instruction(types.void, types.intp)

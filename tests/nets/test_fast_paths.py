@@ -11,6 +11,7 @@ import pytest
 from rgbd_jax.nets import CFE, fast_paths, for_inference, layers
 from rgbd_jax.nets.convolution import convolve
 from rgbd_jax.nets.normalisation import NormReLU
+from rgbd_jax.parallel import thread_map
 from tests.support import python
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="these are the CPU's paths")
@@ -69,6 +70,12 @@ def test_the_fused_relu_in_both_precisions(dtype, tolerance):
         tolerance,
     )
     assert np.isnan(convolve(x.at[0, 0, 0, 0].set(np.nan), kernel, bias, relu=True)[0, 0, 0]).all()
+
+
+def test_calls_from_several_threads_share_the_helpers():
+    inputs = [(normal(1, 48, 64, 64), normal(3, 3, 64, 64), normal(64)) for _ in range(4)]
+    found = thread_map(lambda each: np.asarray(convolve(*each)), inputs * 25, workers=4)
+    assert_close(list(found), [reference(*each) for each in inputs] * 25)
 
 
 def test_jaxs_other_transforms_still_apply():

@@ -16,6 +16,10 @@ class InputError(ValueError):
         return "\n  ".join(heading + self.problems)
 
 
+class NewerFormatError(InputError):
+    """A later release stored this. It is not damaged, so nothing may replace it."""
+
+
 class RunError(RuntimeError):
     """A job that started well and could not finish. The message says what was kept."""
 

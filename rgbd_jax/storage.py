@@ -11,7 +11,7 @@ from typing import Any
 
 import platformdirs
 
-from rgbd_jax.errors import InputError
+from rgbd_jax.errors import InputError, NewerFormatError
 
 _PARTIAL = ".{}.partial"
 
@@ -93,17 +93,19 @@ def check_version(stored: Mapping[str, Any], newest: int, origin: Path | str) ->
     if not isinstance(version, int):
         raise InputError(f"{origin} was not written by rgbd-jax: it has no format version.")
     if version > newest:
-        raise InputError(
+        raise NewerFormatError(
             f"{origin} has format version {version}, and this release reads up to {newest}. "
             "Upgrade rgbd-jax."
         )
 
 
-def read_json(path: Path, newest: int) -> dict[str, Any]:
-    """Reads a JSON file of ours and checks its format version."""
+def read_json(path: Path, newest: int, *keys: str) -> dict[str, Any]:
+    """Reads a JSON file of ours, and checks its format version and that it has these keys."""
     try:
         stored = json.loads(path.read_bytes())
     except ValueError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it from a copy.") from error
     check_version(stored, newest, path)
+    if missing := [key for key in keys if key not in stored]:
+        raise InputError(f"{path} is damaged: it has no '{missing[0]}'. Restore it from a copy.")
     return stored

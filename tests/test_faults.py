@@ -1,6 +1,7 @@
 """Commands under kills, a full disk, a read-only folder, a rival command and a damaged cache."""
 
 import concurrent.futures
+import json
 import os
 import random
 import shutil
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from rgbd_jax.data import open_splits
-from tests.support import ROOT, TINY, write_set
+from tests.support import ROOT, TINY, python, write_set
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses util-linux")
 
@@ -133,6 +134,30 @@ def test_a_full_disk_is_named_and_loses_nothing(unharmed, name):
     assert (status, "File too large" in errors) == (1, True), errors
     assert_whole(out, expected)
     assert name == "train" or results(out) == expected
+
+
+def test_a_log_that_cannot_grow_stops_training(tmp_path):
+    code = f"""
+import pathlib, resource
+from rgbd_jax.training.logs import Logs
+resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+with Logs.open(pathlib.Path({str(tmp_path)!r}), 0, 999) as logs:
+    for step in range(999):
+        logs.step(step, "a long name for a stage", dict(loss=1.0, a=1, b=2, c=3))
+"""
+    errors = python("-c", code, timeout=60).stderr
+    assert "File too large" in errors and "Exception in thread" not in errors
+
+
+def test_a_damaged_build_is_repaired_and_a_newer_one_is_kept(unharmed):
+    expected = unharmed("build")[0]
+    version = shutil.copytree("build", Path("repaired")) / "nlpr/1.0.0"
+    os.truncate(next(version.glob("*-test.*")), 100)
+    assert (finish(start("build", "repaired"))[0], results("repaired")) == (0, expected)
+    metadata = json.loads((version / "metadata.json").read_text())
+    (version / "metadata.json").write_text(json.dumps(metadata | {"format_version": 2}))
+    status, errors = finish(start("build", "repaired"))
+    assert (status, "Upgrade rgbd-jax" in errors) == (2, True)
 
 
 def unprivileged():

@@ -34,6 +34,12 @@ def test_a_built_dataset_gives_its_scenes(stored):
     np.testing.assert_array_equal(frame.mask, mask > 0)
 
 
+def test_ratings_are_added_to(stored, dataset, cli):
+    cli("predict", dataset / "test/RGB/b0.jpg", "--outputs", "ratings", "--out", stored)
+    ratings = json.loads((stored / "depth_ratings.json").read_text())["ratings"]
+    assert ratings == {"a": 0.5, "b0": None}
+
+
 def test_results_and_audits_keep_their_keys(stored, trained, dataset, tmp_path, cli):
     cli("audit", dataset, "--out", tmp_path)
     pairs = {"run/results.json": trained / "results.json", "audit.json": tmp_path / "audit.json"}

@@ -100,9 +100,18 @@ def test_maps_never_replace_inputs(trained, tmp_path, cli, folder):
 def test_weights_run_and_export_at_another_size(predictor, trained, tmp_path, cli):
     command = ["export", "--weights", trained, "--out", out := tmp_path / "w.safetensors", "--size"]
     assert "multiple of 16" in cli(*command, 50).err
+    assert "factor of 2" in cli(*command, 96).err
     assert (cli(*command, 48).status, rgbd_jax.load(out).spec.size) == (0, 48)
     larger = rgbd_jax.load(trained, size=48)(RGB, DEPTH)
     assert 0 < np.abs(larger - predictor(RGB, DEPTH)).mean() < 0.1
+
+
+def test_no_changed_bit_in_the_description_goes_unnoticed(trained, tmp_path):
+    data, path = (trained / "weights.safetensors").read_bytes(), tmp_path / "w.safetensors"
+    for at in range(data.index(b"__metadata__"), data.index(b'}"}')):
+        path.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+        with pytest.raises(rgbd_jax.InputError, match=r"w\.safetensors"):
+            rgbd_jax.load(path)
 
 
 def test_unusable_weights_are_named(trained, tmp_path):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import cyclopts
 
 from rgbd_jax.errors import InputError, RunError
+from rgbd_jax.storage import cache_dir
 
 _WRONG_PATH = (
     FileExistsError,
@@ -47,6 +48,8 @@ def run_reporting(job: Callable[[], object]) -> int:
     except OSError as error:
         status = 2 if isinstance(error, _WRONG_PATH) else 1
         message = f"Error: {error}. Check the path, its permissions and the free space."
+        if str(error.filename).startswith(str(cache_dir())):
+            message += " It is in the cache, which RGBD_JAX_CACHE moves."
     except KeyboardInterrupt as interrupt:
         status, message = 130, f"Stopped. {interrupt}"
     else:

@@ -73,7 +73,7 @@ def choose_by_depth(example: Example, rng: np.random.Generator) -> Example | Non
     layers = example.get("layers")
     if layers is None:
         layers = cv2.connectedComponents((example["mask"] > 0).view(np.uint8))[1][..., None]
-    areas = np.bincount(layers.ravel())[1:]
+    areas = np.bincount(layers.ravel().astype(np.intp))[1:]
     weights = areas * (areas > max(areas.max(initial=0) / 8, layers.size / 200))
     if np.count_nonzero(weights) < 2:
         return None

@@ -19,7 +19,7 @@ from rgbd_jax.images.depth import Near, find_holes
 from rgbd_jax.images.frames import Frame, Untagged
 from rgbd_jax.images.pixels import encode_png
 from rgbd_jax.parallel import thread_map
-from rgbd_jax.storage import staging
+from rgbd_jax.storage import check_version, staging
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +89,8 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
         """Builds, unless a whole build of the same files is there. Bad files replace nothing."""
         config = download_config or tfds.download.DownloadConfig()
         stored = self.info.metadata
+        if stored:
+            check_version(stored, built.FORMAT_VERSION, self.data_dir)
         whole = self.is_prepared() and not stored.get("partial", True)
         reusable = whole and not config.download_mode.overwrite_dataset
         if reusable and config.manual_dir is None and stored["manual_dir"]:
@@ -96,12 +98,16 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
             return
         default = Path(self.data_dir_root, "downloads", "manual")
         contents = self._contents(Path(config.manual_dir or default))
-        if reusable and stored["identity"] == contents.identity:
+        if (
+            reusable
+            and stored["identity"] == contents.identity
+            and built.is_whole(Path(self.data_dir))
+        ):
             log.info(f"{self.data_dir} is up to date: {'; '.join(stored['variants'])}.")
             return
         self._splits = self._prepare(contents)
         if self.is_prepared():
-            log.info(f"Replacing {self.data_dir}: it is partial, or its files or options differ.")
+            log.info(f"Replacing {self.data_dir}: it is partial, damaged, or from other inputs.")
         stored.clear()
         stored.update(self._metadata(contents, config.max_examples_per_split))
         self._replace_build(download_config=config, **kwargs)

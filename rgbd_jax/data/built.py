@@ -18,7 +18,7 @@ from rgbd_jax.data.selection import select_shelves
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.files import File
 from rgbd_jax.images.frames import Frame, read_frame
-from rgbd_jax.parallel import thread_map
+from rgbd_jax.parallel import map_readable, thread_map
 from rgbd_jax.storage import read_json
 
 FORMAT_VERSION = 1
@@ -75,17 +75,33 @@ def read_metadata(folder: Path) -> dict[str, Any]:
     """Returns what our builder recorded in a build."""
     if not (folder / METADATA).is_file():
         raise InputError(f"{folder} was not built by rgbd-jax. Build it from our datasets/ folder.")
-    return read_json(folder / METADATA, FORMAT_VERSION)
+    return read_json(folder / METADATA, FORMAT_VERSION, "builder", "splits", "identity", "partial")
 
 
 def open_build(folder: Path) -> list[Split]:
     """Returns a build's splits, or raises InputError if it is partial or its files have changed."""
     stored = read_metadata(folder)
     check_fresh(folder, stored)
+    return _open_records(folder, stored)
 
+
+def is_whole(folder: Path) -> bool:
+    """Tells whether every scene of a build can be read."""
+    splits, problems = _open_records(folder, read_metadata(folder)), list[str]()
+    for _ in map_readable(
+        lambda s: s.read(), (s for each in splits for s in each.samples), problems
+    ):
+        pass
+    return not problems
+
+
+def _open_records(folder: Path, stored: Mapping[str, Any]) -> list[Split]:
     import tensorflow_datasets as tfds
 
-    builder = tfds.builder_from_directory(folder)
+    try:
+        builder = tfds.builder_from_directory(folder)
+    except Exception as error:  # Protobuf, JSON and TFDS each have their own.
+        raise InputError(f"{folder} is damaged ({error}). Delete it. {_remedy(stored)}.") from error
     encoded = dict.fromkeys(("image", "mask"), tfds.decode.SkipDecoding())
     splits = []
     for part, split in stored["splits"].items():
@@ -131,7 +147,7 @@ def _read(records: Any, lock: threading.Lock, remedy: str, index: int, origin: s
         with lock:  # The source opens its readers on first use.
             example = records[index]
     except Exception as error:  # ArrayRecord raises several kinds for a damaged file.
-        raise InputError(f"{origin} is damaged ({error}). {remedy} with --overwrite.") from error
+        raise InputError(f"{origin} is damaged ({error}). {remedy}.") from error
     frame = read_frame(
         File(origin, lambda: example["image"]), mask=File(origin, lambda: example["mask"])
     )

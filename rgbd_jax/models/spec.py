@@ -1,12 +1,14 @@
 """What is stored with weights, and the one preprocessing that training and prediction share."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Shaped
 
+from rgbd_jax.errors import InputError
 from rgbd_jax.images.depth import Near, resized_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import resize, resize_labels
@@ -36,6 +38,14 @@ class Spec:
     backbone: str | None = None
     backbone_crc32: int | None = None
     sources: Sequence[str] = ()
+
+    @classmethod
+    def from_stored(cls, fields: Mapping[str, Any], origin: Path) -> "Spec":
+        """Raises InputError if a file's description has keys missing or unknown."""
+        try:
+            return cls(**fields)
+        except TypeError as error:
+            raise InputError(f"{origin} is damaged ({error}). Restore it from a copy.") from error
 
     def preprocess(self, frame: Frame, near: Near | None) -> dict[str, Shaped[np.ndarray, "s s _"]]:
         """Returns `rgb`, and if the frame has them `mask` in 8 bits and `depth` in [0, 1]."""

@@ -50,7 +50,7 @@ class DepthEncoder(nn.Module):
         narrow, (batch, rows, columns, _) = max(self.width // 2, 1), coarse.shape
         fine = ConvBlock(narrow, 1, name="stem")(to_patches(_orient(depth), 4), train=train)
         fine = ConvBlock(narrow, name="fine")(fine, train=train)
-        middle = resize_like(fine, jnp.empty((batch, 2 * rows, 2 * columns, 0)))
+        middle = resize_like(fine, jnp.zeros((batch, 2 * rows, 2 * columns, 0)))
         middle = ConvBlock(narrow, name="middle")(middle, train=train)
         middle = AFE(name="middle_afe")(middle, coarse, train=train)
         deep = ConvBlock(self.width, name="deep")(max_pool(middle), train=train)

@@ -21,6 +21,7 @@ from rgbd_jax.weights.runs import Run
 
 log = logging.getLogger(__name__)
 
+ONNX_VERSION = 1  # Of its inputs and outputs.
 TOLERANCE = 1e-3  # Of saliency, between ONNX Runtime and JAX.
 
 
@@ -113,7 +114,12 @@ def _write_onnx(
             output_names=["saliency", "depth_rating"][: len(expected)],
         )
     onnx.helper.set_model_props(
-        model, {"rgbd_jax": json.dumps(dataclasses.asdict(spec) | {"near": near})}
+        model,
+        {
+            "rgbd_jax": json.dumps(
+                dataclasses.asdict(spec) | {"near": near, "format_version": ONNX_VERSION}
+            )
+        },
     )
 
     data = model.SerializeToString()

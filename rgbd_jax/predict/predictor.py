@@ -174,6 +174,11 @@ def read_model(weights: str | Path | None, size: int | None = None) -> tuple[Spe
     spec, variables, folder = _read_stored(weights)
     if size is not None:
         get_model(spec.model).check_size(size)
+        if not spec.size / 2 <= size <= 2 * spec.size:
+            raise InputError(
+                f"These weights are for {spec.size} px and would fail at {size}. Keep --size "
+                "within a factor of 2, or train at that size."
+            )
     return dataclasses.replace(spec, size=size or spec.size), variables, folder
 
 
@@ -181,7 +186,7 @@ def _read_stored(weights: str | Path | None) -> tuple[Spec, Variables, Path]:
     path = weights_path(weights)
     if weights is None or path.exists() or not Path(weights).expanduser().is_dir():
         variables, description = read_weights(path)
-        return Spec(**description), variables, path.parent
+        return Spec.from_stored(description, path), variables, path.parent
 
     from rgbd_jax.weights.checkpoints import Checkpoints
 
@@ -189,7 +194,7 @@ def _read_stored(weights: str | Path | None) -> tuple[Spec, Variables, Path]:
     if not run.record.exists():
         raise InputError(f"{run.folder} is not a run. Give the folder that training had as --out.")
     record = run.read()
-    spec = Spec(**record["spec"])
+    spec = Spec.from_stored(record["spec"], run.record)
     shapes = get_model(spec.model).variable_shapes(spec)
     if not (found := Checkpoints(run.checkpoints).restore(lambda _: {"variables": shapes})):
         raise InputError(f"{run.folder} has no checkpoint yet. Let its training run for longer.")

@@ -76,7 +76,7 @@ def predict_split(
 def _store(path: Path, ratings: dict[str, float | None]) -> None:
     """Adds to the ratings of the photos that other commands wrote to the same folder."""
     with locked(path.parent):
-        earlier = read_json(path, RATINGS_VERSION)["ratings"] if path.exists() else {}
+        earlier = read_json(path, RATINGS_VERSION, "ratings")["ratings"] if path.exists() else {}
         write_json(path, {"format_version": RATINGS_VERSION, "ratings": earlier | ratings})
 
 

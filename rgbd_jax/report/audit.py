@@ -35,6 +35,7 @@ def _split_lines(split: Mapping[str, Any], survey: Survey) -> Iterator[str]:
     yield f"orphans and bad files: {len(split['problems'])}"
     for role, counts in split["encodings"].items():
         yield f"{role} encodings: " + ", ".join(f"{name} ({n})" for name, n in counts.items())
+    yield from (f"no {role} files" for role in ("depth", "mask") if role not in split["encodings"])
     for role, names in split["size_mismatches"].items():
         yield f"{role} size differs from the photo's: {_count(names)}"
     if "mask" in split["encodings"]:

@@ -24,7 +24,7 @@ from rgbd_jax.training.hosts import Devices
 from rgbd_jax.training.logs import Logs
 from rgbd_jax.training.plan import Plan, Span
 from rgbd_jax.training.start import first_variables, prepare_sample
-from rgbd_jax.training.step import is_finite, make_step, start_stage
+from rgbd_jax.training.step import make_step, start_stage
 from rgbd_jax.weights.checkpoints import Checkpoints
 from rgbd_jax.weights.files import State, Variables
 from rgbd_jax.weights.runs import Run
@@ -146,15 +146,19 @@ class Loop:
             stopping = hosts.on_any(stop.is_set())
             with hosts.together():
                 if logs and (due or stopping or step == span.stop):
-                    if not is_finite(hosts.local_copy(state)):
-                        raise self._diverged("The weights are", step, batch)
-                    release_memory()
-                    self.checkpoints.save(step, hosts.local_copy(state))
-                    release_memory()
+                    self._save(step, state, batch)
                     saved_at = time.monotonic()
             if stopping:
                 raise KeyboardInterrupt(f"Saved step {step}. The same command resumes from it.")
         return state
+
+    def _save(self, step: int, state: State, batch: Batch) -> None:
+        release_memory()
+        arrays = jax.device_get(hosts.local_copy(state))
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(arrays)):
+            raise self._diverged("The weights are", step, batch)
+        self.checkpoints.save(step, arrays)
+        release_memory()
 
     def _diverged(self, subject: str, step: int, batch: Batch) -> RunError:
         files = "".join(f"\n  {', '.join(self.samples[index].files)}" for index in batch["index"])

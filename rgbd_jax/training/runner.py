@@ -12,7 +12,7 @@ from rgbd_jax.data.samples import Split
 from rgbd_jax.data.sources import with_distinct_names
 from rgbd_jax.data.surveys import Survey, check
 from rgbd_jax.devices import warn_of_unused_gpu
-from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.errors import InputError, NewerFormatError, refuse
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.pixels import write_png
 from rgbd_jax.storage import write_json
@@ -124,6 +124,8 @@ def _has_weights(run: Run) -> bool:
     """Tells whether the final weights are whole. If not, the last checkpoint makes them again."""
     try:
         return run.weights.exists() and bool(read_weights(run.weights))
+    except NewerFormatError:
+        raise
     except InputError:
         log.warning(f"{run.weights} is damaged, and will be written again.")
         return False

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import traverse_util
-from jaxtyping import Array, Bool
+from jaxtyping import Array
 
 from rgbd_jax.models.base import Batch, Stage
 from rgbd_jax.nets.inference import narrow_dense
@@ -75,9 +75,3 @@ def make_step(span: Span, precision: str, devices: Devices) -> jax.stages.Wrappe
         return {"variables": merged, "optimizer": optimizer, "count": state["count"] + 1}, results
 
     return jax.jit(step, donate_argnums=0, out_shardings=devices.everywhere)
-
-
-@jax.jit
-def is_finite(state: State) -> Bool[Array, ""]:
-    """Tells whether a state is fit to be saved."""
-    return jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()

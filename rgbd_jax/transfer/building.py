@@ -117,12 +117,9 @@ def leave_one_out_terms(database: Database, index: int) -> Float[np.ndarray, "m 
 
 
 def _up_to_date(folder: Path, fingerprint: str, count: int, settings: Settings) -> Database | None:
-    try:
-        database = Database.open(folder)
-    except InputError:
+    if (database := Database.if_whole(folder)) is None:
         if (folder / MANIFEST).is_file():
-            # This refuses the file of another program or a newer release, which must be kept.
-            read_json(folder / MANIFEST, FORMAT_VERSION)
+            read_json(folder / MANIFEST, FORMAT_VERSION)  # Another program's file must be kept.
         return None
     built = database.fingerprint, len(database), database.settings
     return database if built == (fingerprint, count, settings) else None

@@ -13,11 +13,12 @@ import shutil
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from rgbd_jax.errors import InputError
+from rgbd_jax.errors import InputError, NewerFormatError, RunError
 from rgbd_jax.images import copies
 from rgbd_jax.storage import read_json, write_json
 from rgbd_jax.transfer.gist import gist, nearest_first, random_order
@@ -66,10 +67,30 @@ class Database:
                 tables=tables,
                 row_crc32=stored.get("row_crc32", ()),
             )
-        except (OSError, EOFError, KeyError, TypeError, ValueError) as error:
+        except (
+            OSError,
+            EOFError,
+            KeyError,
+            TypeError,
+            ValueError,
+            SyntaxError,
+            TokenError,
+        ) as error:
             raise InputError(
                 f"The exemplar database in {folder} cannot be used ({error}). Build it again."
             ) from error
+
+    @classmethod
+    def if_whole(cls, folder: Path) -> "Database | None":
+        """Opens a database and checks every exemplar. An absent or damaged one gives None."""
+        try:
+            database = cls.open(folder)
+        except NewerFormatError:
+            raise
+        except InputError:
+            return None
+        sums = database.row_crc32
+        return database if not sums or sums == _row_checksums(database.tables) else None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -83,7 +104,7 @@ class Database:
     def copy_to(self, folder: Path) -> None:
         """Copies the database, its manifest last, so that a killed copy does not pass for whole."""
         stored = read_json(self.folder / MANIFEST, FORMAT_VERSION)
-        if (folder / MANIFEST).exists() and Database.open(folder).key == self.key:
+        if (present := Database.if_whole(folder)) and present.key == self.key:
             return
         shutil.copytree(
             self.folder / stored["tables"], folder / stored["tables"], dirs_exist_ok=True
@@ -94,7 +115,7 @@ class Database:
         """Returns one exemplar at the working size."""
         row = {name: np.array(self.tables[name][index]) for name in SCENE_TABLES}
         if self.row_crc32 and _crc32(row.values()) != self.row_crc32[index]:
-            raise InputError(
+            raise RunError(
                 f"The exemplar database in {self.folder} is damaged. Restore it from a copy, or "
                 "delete that folder and build it again."
             )
@@ -135,12 +156,15 @@ def _crc32(arrays: Iterable[np.ndarray]) -> int:
     return functools.reduce(lambda total, array: zlib.crc32(array.data, total), arrays, 0)
 
 
+def _row_checksums(tables: Mapping[str, np.ndarray]) -> list[int]:
+    return list(map(_crc32, zip(*(tables[name] for name in SCENE_TABLES), strict=True)))
+
+
 def checksums(folder: Path) -> dict[str, int | list[int]]:
     """Returns the manifest's checksums. An exemplar's own is checked only when it is read."""
     tables = map_tables(folder, (*SCENE_TABLES, "terms"))
-    rows = zip(*(tables[name] for name in SCENE_TABLES), strict=True)
     whole = _crc32(tables[name] for name in _READ_WHOLE)
-    return {"crc32": whole, "row_crc32": list(map(_crc32, rows))}
+    return {"crc32": whole, "row_crc32": _row_checksums(tables)}
 
 
 def to_row(scene: KnownScene, settings: Settings) -> dict[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -38,13 +39,15 @@ def open_tensors(path: Path) -> Iterator[Any]:
         ) from error
 
 
+def _header_checksum(fields: Mapping[str, Any]) -> int:
+    return zlib.crc32(json.dumps(fields, sort_keys=True).encode())
+
+
 def write_weights(path: Path, variables: Variables, description: Mapping[str, Any]) -> None:
     """Writes variables under keys such as `params/rgd/gca/merge/conv/kernel`."""
     flat = traverse_util.flatten_dict(variables, sep="/")
-    header = json.dumps(
-        {"format_version": FORMAT_VERSION, "crc32": checksum(variables), **description},
-        sort_keys=True,
-    )
+    fields = {"format_version": FORMAT_VERSION, "crc32": checksum(variables), **description}
+    header = json.dumps(fields | {"header_crc32": _header_checksum(fields)}, sort_keys=True)
     tensors = {name: np.ascontiguousarray(value) for name, value in flat.items()}
     with replacing(path) as partial:
         partial.write_bytes(safetensors.numpy.save(tensors, {_HEADER_KEY: header}))
@@ -52,12 +55,18 @@ def write_weights(path: Path, variables: Variables, description: Mapping[str, An
 
 def read_weights(path: Path) -> tuple[Variables, dict[str, Any]]:
     """Returns a file's variables and the description that was written with them."""
+    damaged = InputError(f"{path} is damaged: its checksum is wrong. Replace it with a whole copy.")
     with open_tensors(path) as tensors:
-        description = json.loads((tensors.metadata() or {}).get(_HEADER_KEY, "{}"))
+        try:
+            description = json.loads((tensors.metadata() or {}).get(_HEADER_KEY, "{}"))
+        except ValueError as error:
+            raise damaged from error
         check_version(description, FORMAT_VERSION, path)
         flat = {name: tensors.get_tensor(name) for name in tensors.keys()}  # noqa: SIM118
     variables = traverse_util.unflatten_dict(flat, sep="/")
+    if description.pop("header_crc32", None) not in (None, _header_checksum(description)):
+        raise damaged
     if description.pop("crc32", None) != checksum(variables):
-        raise InputError(f"{path} is damaged: its checksum is wrong. Replace it with a whole copy.")
+        raise damaged
     del description["format_version"]
     return variables, description

@@ -43,7 +43,7 @@ class Run:
 
     def read(self) -> dict[str, Any]:
         """Returns the record."""
-        return read_json(self.record, FORMAT_VERSION)
+        return read_json(self.record, FORMAT_VERSION, "settings", "spec", "data", "finished")
 
     def write(self, record: dict[str, Any]) -> None:
         """Replaces the record."""

@@ -15,7 +15,7 @@ from PIL import Image
 import rgbd_jax
 from rgbd_jax.cli.main import main
 from rgbd_jax.training import loop
-from rgbd_jax.weights import read_weights
+from rgbd_jax.weights import read_weights, write_weights
 from rgbd_jax.weights.checkpoints import Checkpoints
 from tests.support import ROOT, TINY, imported_by, save, scene, write_set
 
@@ -224,6 +224,8 @@ def test_damaged_weights_are_written_again_from_the_checkpoint(trained, dataset,
     weights.write_bytes(b"cut")
     assert cli("train", *FAST, "--data", dataset, "--out", weights.parent).status == 0
     assert weights.read_bytes() == (trained / "weights.safetensors").read_bytes()
+    write_weights(weights, {}, {"format_version": 2})
+    assert "Upgrade" in cli("train", *FAST, "--data", dataset, "--out", weights.parent).err
 
 
 def test_one_changed_bit_in_a_checkpoint_is_noticed(tmp_path):

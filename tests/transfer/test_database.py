@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from rgbd_jax import InputError
+from rgbd_jax.errors import RunError
 from rgbd_jax.parallel import thread_map
 from rgbd_jax.transfer import Database, estimate, open_database
 
@@ -72,8 +73,9 @@ def test_a_changed_bit_is_noticed(build, tmp_path, name):
     data = bytearray(table.read_bytes())
     data[-9] ^= 1
     table.write_bytes(data)
-    with pytest.raises(InputError, match=r"damaged|checksum"):
+    with pytest.raises((InputError, RunError), match=r"damaged|checksum"):
         Database.open(tmp_path).scene(2)
+    assert build()[1] == 3
 
 
 def test_a_newer_format_is_refused_and_kept(build, tmp_path):

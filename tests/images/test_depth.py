@@ -34,12 +34,18 @@ def pfm(path):
     path.write_bytes(b"Pf\n32 24\n-1.0\n" + METRES[::-1].astype("<f4").tobytes())
 
 
+def palette(path):
+    picture = Image.fromarray(255 - NARROW)  # Indices that run against their grey levels.
+    picture.putpalette(np.repeat(np.arange(255, -1, -1, np.uint8), 3).tobytes())
+    save(path, picture)
+
+
 NARROW = (13 + np.tile(np.arange(32), (24, 1))).astype(np.uint8)
 WRITERS = {
     "8-bit narrow.png": lambda path: save(path, NARROW),
     "8-bit from zero.bmp": lambda path: save(path, (NARROW - 13) * 8),
     "8-bit three.png": lambda path: save(path, three(NARROW)),
-    "8-bit palette.png": lambda path: save(path, Image.fromarray(three(NARROW)).quantize(32)),
+    "8-bit palette.png": palette,
     "16-bit.png": lambda path: save(path, MILLIMETRES),
     "16-bit three.png": lambda path: cv2.imwrite(str(path), three(MILLIMETRES)),
     "16-bit.pgm": lambda path: cv2.imwrite(str(path), MILLIMETRES),

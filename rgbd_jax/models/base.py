@@ -88,6 +88,7 @@ class Model:
         backbone: The default source of pretrained weights, if it has any.
         size, stride: The default side of its inputs, and what any side must be a multiple of.
         demo: The side and the steps of the demo.
+        demo_share: The share of the demo's scenes that it takes.
         needs_depth: Whether it cannot predict from a photo alone.
         transfers: Whether it always needs an exemplar database.
         refines: Whether its maps are fitted to the edges of the full-size photo.
@@ -99,6 +100,7 @@ class Model:
     size: int = 224
     stride: int = 16
     demo: tuple[int, int] = (48, 80)
+    demo_share: float = 1
     needs_depth: bool = True
     transfers: bool = False
     refines: bool = False

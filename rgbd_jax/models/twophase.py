@@ -129,6 +129,12 @@ _RECIPES = {
     "fast": Recipe(stages=_FAST, rate=1e-3, augment=_augment, needs_polarity=False),
 }
 TWOPHASE = _OnCues(
-    TwoPhase, _RECIPES, VGG16_REPOSITORY, demo=(112, 120), needs_depth=False, transfers=True
+    TwoPhase,
+    _RECIPES,
+    VGG16_REPOSITORY,
+    demo=(112, 90),
+    demo_share=0.25,
+    needs_depth=False,
+    transfers=True,
 )
 FIRST_PHASE = dataclasses.replace(TWOPHASE, net=IDSF, backbone=None, demo=(112, 300))

@@ -10,6 +10,7 @@ import flax.linen as nn
 import optax
 
 from rgbd_jax.data.names import Role
+from rgbd_jax.data.samples import Split
 from rgbd_jax.devices import activation_precision
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.models.base import Batch, Model, Recipe, Stage
@@ -38,6 +39,15 @@ def with_defaults(settings: Settings, *, demo: bool) -> Settings:
         backbone=settings.backbone or model.backbone,
         init=settings.init or model.recipes[name].init,
     )
+
+
+def demo_scenes(settings: Settings, splits: list[Split]) -> list[Split]:
+    """Returns as much of the demo's splits as the model has time for."""
+    share = get_model(settings.model).demo_share
+    return [
+        dataclasses.replace(split, samples=split.samples[: round(share * len(split.samples))])
+        for split in splits
+    ]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,6 +7,7 @@ The many scenes repeat 50, so `depth-plus` finds most of them in its cache.
 """
 
 import argparse
+import concurrent.futures
 import contextlib
 import functools
 import os
@@ -124,7 +125,9 @@ def main() -> None:
     weights = arguments.weights or "shipped"
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ["RGBD_JAX_CACHE"] = str(Path("cache").absolute())
-        write_inputs(arguments.many)
+        # Apart, since a command's peak memory starts from that of the process that starts it.
+        with concurrent.futures.ProcessPoolExecutor(1) as pool:
+            pool.submit(write_inputs, arguments.many).result()
         time_commands(weights, arguments.only)
         if "functions" in arguments.only:
             time_functions(weights)

@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image, ImageDraw, ImageFont
 
-from rgbd_jax.images.depth import Near, normalise_depth
+from rgbd_jax.images.depth import Near, resized_depth
 from rgbd_jax.images.frames import Frame
-from rgbd_jax.images.pixels import resize, to_rgb
+from rgbd_jax.images.pixels import resize, to_rgb, to_uint8
 from rgbd_jax.report.fonts import FONT, drawable
 
 CELL = (144, 192)
@@ -17,14 +17,20 @@ GAP = 4
 _EMPTY = 235
 
 
+def _fitted(picture: np.ndarray, cell: tuple[int, int]) -> tuple[int, ...]:
+    scale = min(room / side for room, side in zip(cell, picture.shape, strict=False))
+    return tuple(max(round(side * scale), 1) for side in picture.shape[:2])
+
+
 def fit(picture: np.ndarray | None, cell: tuple[int, int] = CELL) -> UInt8[np.ndarray, "h w 3"]:
     """Centres a picture in a cell without distorting it. None gives an empty cell."""
     canvas = np.full((*cell, 3), _EMPTY, np.uint8)
     if picture is not None:
-        scale = min(room / side for room, side in zip(cell, picture.shape, strict=False))
-        height, width = (max(round(side * scale), 1) for side in picture.shape[:2])
+        height, width = _fitted(picture, cell)
         top, left = (cell[0] - height) // 2, (cell[1] - width) // 2
-        canvas[top : top + height, left : left + width] = resize(to_rgb(picture), (height, width))
+        canvas[top : top + height, left : left + width] = to_rgb(
+            resize(to_uint8(picture), (height, width))
+        )
     return canvas
 
 
@@ -50,11 +56,9 @@ def sheet(
 
 def scene_pictures(frame: Frame, near: Near | None) -> list[np.ndarray | None]:
     """Returns the photo, the depth as the nets see it, and the mask."""
-    return [
-        frame.rgb,
-        None if frame.depth is None else normalise_depth(frame.depth, near),
-        frame.mask,
-    ]
+    if frame.depth is None:
+        return [frame.rgb, None, frame.mask]
+    return [frame.rgb, resized_depth(frame.depth, near, _fitted(frame.depth, CELL)), frame.mask]
 
 
 def _text(text: str, width: int, lines: int) -> UInt8[np.ndarray, "h w 3"]:

@@ -15,7 +15,7 @@ from rgbd_jax.data.scenes import generate_scene
 from rgbd_jax.nets import DINOv2
 from rgbd_jax.weights import dinov2_params, read_weights
 from rgbd_jax.weights.backbones import DINOV2_REPOSITORY, locate
-from rgbd_jax.weights.runs import SHIPPED
+from rgbd_jax.weights.files import SHIPPED
 from tests.support import invert, save, write_set
 
 HIDDEN = generate_scene(7, "colour-fails", 320)

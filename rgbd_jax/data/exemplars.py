@@ -12,6 +12,7 @@ from rgbd_jax.data.surveys import Survey, check, fingerprint_all
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.depth import Near, normalise_depth
 from rgbd_jax.images.frames import Untagged
+from rgbd_jax.runs import Run
 from rgbd_jax.storage import cache_dir, write_text
 from rgbd_jax.transfer.building import Exemplar, open_database
 from rgbd_jax.transfer.database import MANIFEST, Database
@@ -24,16 +25,16 @@ def find_exemplars(
     sources: Sequence[str], near: Near | None = None, untagged: Untagged | None = None
 ) -> Database:
     """Returns the database of some sources' training splits, or one that is already built."""
-    first = Path(sources[0])
-    for folder in (
-        (first, first / "exemplars") if len(sources) == 1 else ()
-    ):  # The second is a run's.
+    run = Run(Path(sources[0]))
+    for folder in (run.folder, run.exemplars) if len(sources) == 1 else ():
         if (folder / MANIFEST).is_file():
             if near:
                 log.warning(f"--near is not used: {folder} is already built.")
             return Database.open(folder)
-    if (first / "run.json").is_file():
-        raise InputError(f"{first} was not trained with --depth-plus. Give its data as --database.")
+    if run.record.is_file():
+        raise InputError(
+            f"{run.folder} was not trained with --depth-plus. Give its data as --database."
+        )
     splits = training_splits(sources, untagged)[0]
     for split in (split for split in splits if split_of(split.name) == "test"):
         log.warning(f"The exemplars include {split.name}: its masks leak into any score on it.")

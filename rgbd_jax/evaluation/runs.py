@@ -15,7 +15,8 @@ from rgbd_jax.evaluation.sets import MaskSet, Scene
 from rgbd_jax.images.depth import normalise_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.predict.predictor import Predictor, load
-from rgbd_jax.weights.runs import Run, weights_path
+from rgbd_jax.runs import Run
+from rgbd_jax.weights.files import weights_path
 
 
 def score_runs(

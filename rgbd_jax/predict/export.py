@@ -15,9 +15,9 @@ from rgbd_jax.errors import InputError, RunError
 from rgbd_jax.images.depth import CLIPPED_SHARE, Near
 from rgbd_jax.nets.fast import fast_paths
 from rgbd_jax.predict.predictor import load, read_model
+from rgbd_jax.runs import Run
 from rgbd_jax.storage import replacing
 from rgbd_jax.weights.files import write_weights
-from rgbd_jax.weights.runs import Run
 
 log = logging.getLogger(__name__)
 

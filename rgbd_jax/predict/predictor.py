@@ -23,8 +23,8 @@ from rgbd_jax.models.registry import get_model
 from rgbd_jax.models.spec import Spec
 from rgbd_jax.nets.inference import for_inference
 from rgbd_jax.predict.detection import Detection
-from rgbd_jax.weights.files import Variables, read_weights
-from rgbd_jax.weights.runs import Run, weights_path
+from rgbd_jax.runs import Run
+from rgbd_jax.weights.files import Variables, read_weights, weights_path
 
 if TYPE_CHECKING:
     from rgbd_jax.transfer.database import Database

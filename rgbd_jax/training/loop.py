@@ -18,6 +18,7 @@ from rgbd_jax.data.samples import Sample
 from rgbd_jax.errors import RunError
 from rgbd_jax.models.base import Prepare
 from rgbd_jax.report.sheets import tile
+from rgbd_jax.runs import Run
 from rgbd_jax.runtime import release_memory
 from rgbd_jax.training import hosts
 from rgbd_jax.training.hosts import Devices
@@ -27,7 +28,6 @@ from rgbd_jax.training.start import first_variables, prepare_sample
 from rgbd_jax.training.step import make_step, start_stage
 from rgbd_jax.weights.checkpoints import Checkpoints
 from rgbd_jax.weights.files import State, Variables
-from rgbd_jax.weights.runs import Run
 
 log = logging.getLogger(__name__)
 

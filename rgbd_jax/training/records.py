@@ -15,9 +15,9 @@ import rgbd_jax
 from rgbd_jax.data.surveys import Survey, fingerprint_all
 from rgbd_jax.errors import InputError
 from rgbd_jax.models.spec import Spec
+from rgbd_jax.runs import Run
 from rgbd_jax.storage import locked, remove_partial_files, replacing
 from rgbd_jax.training.settings import Settings
-from rgbd_jax.weights.runs import Run
 
 if TYPE_CHECKING:
     from rgbd_jax.transfer.database import Database

@@ -15,6 +15,7 @@ from rgbd_jax.devices import warn_of_unused_gpu
 from rgbd_jax.errors import InputError, NewerFormatError, refuse
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.pixels import write_png
+from rgbd_jax.runs import Run
 from rgbd_jax.storage import write_json
 from rgbd_jax.training import hosts
 from rgbd_jax.training.loop import Loop
@@ -22,7 +23,6 @@ from rgbd_jax.training.plan import Plan
 from rgbd_jax.training.records import check_same_run, claimed, describe, store_origins
 from rgbd_jax.training.settings import Settings
 from rgbd_jax.weights.files import read_weights, write_weights
-from rgbd_jax.weights.runs import Run
 
 if TYPE_CHECKING:  # Numba loads only for a run on Depth+.
     from rgbd_jax.transfer.database import Database

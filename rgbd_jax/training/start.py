@@ -8,8 +8,7 @@ from rgbd_jax.errors import InputError, about
 from rgbd_jax.models.base import Prepare
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.weights.backbones import check_backbone
-from rgbd_jax.weights.files import Variables, read_weights
-from rgbd_jax.weights.runs import weights_path
+from rgbd_jax.weights.files import Variables, read_weights, weights_path
 
 
 def first_variables(plan: Plan) -> Variables:

@@ -13,15 +13,25 @@ import safetensors.numpy
 from flax import traverse_util
 
 from rgbd_jax.errors import InputError
+from rgbd_jax.runs import Run
 from rgbd_jax.storage import check_version, replacing
 from rgbd_jax.weights.checksums import checksum
 
 FORMAT_VERSION = 1
+SHIPPED = Path(__file__).with_name("bpgnet-lite.safetensors")
 _HEADER_KEY = "rgbd_jax"
 
 Variables = dict[str, Any]
 # The whole model's `variables`, and the stage's `optimizer` state and `count` of steps done.
 State = dict[str, Any]
+
+
+def weights_path(weights: str | Path | None) -> Path:
+    """Returns the file that a run's folder, a file, or `shipped` or None stands for."""
+    if weights is None or str(weights) == "shipped":
+        return SHIPPED
+    path = Path(weights).expanduser()
+    return Run(path).weights if path.is_dir() else path
 
 
 @contextlib.contextmanager

@@ -7,7 +7,6 @@ from typing import Any
 from rgbd_jax.storage import read_json, write_json
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).with_name("bpgnet-lite.safetensors")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,11 +47,3 @@ class Run:
     def write(self, record: dict[str, Any]) -> None:
         """Replaces the record."""
         write_json(self.record, {**record, "format_version": FORMAT_VERSION})
-
-
-def weights_path(weights: str | Path | None) -> Path:
-    """Returns the file that a run's folder, a file, or `shipped` or None stands for."""
-    if weights is None or str(weights) == "shipped":
-        return SHIPPED
-    path = Path(weights).expanduser()
-    return Run(path).weights if path.is_dir() else path

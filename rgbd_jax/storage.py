@@ -1,11 +1,13 @@
 """Writing files so that none is ever seen half-written, and the versions of stored formats."""
 
 import contextlib
+import functools
 import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +87,11 @@ def write_text(path: Path, text: str) -> None:
 def write_json(path: Path, value: Any) -> None:
     """Writes strict JSON, whole or not at all."""
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def crc32(buffers: Iterable[Any]) -> int:
+    """Returns the CRC-32 of some bytes or contiguous arrays, one after another."""
+    return functools.reduce(lambda total, buffer: zlib.crc32(buffer, total), buffers, 0)
 
 
 def check_version(stored: Mapping[str, Any], newest: int, origin: Path | str) -> None:

@@ -5,13 +5,11 @@ has a row per exemplar, and is memory-mapped.
 """
 
 import dataclasses
-import functools
 import hashlib
 import itertools
 import json
 import shutil
-import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tokenize import TokenError
 
@@ -20,7 +18,7 @@ from jaxtyping import Float, UInt8
 
 from rgbd_jax.errors import InputError, NewerFormatError, RunError
 from rgbd_jax.images import copies
-from rgbd_jax.storage import read_json, write_json
+from rgbd_jax.storage import crc32, read_json, write_json
 from rgbd_jax.transfer.gist import gist, nearest_first, random_order
 from rgbd_jax.transfer.scene import KnownScene
 from rgbd_jax.transfer.settings import Settings
@@ -56,7 +54,7 @@ class Database:
             tables = map_tables(path.parent / stored["tables"], (*SCENE_TABLES, "terms"))
             if any(len(table) != len(names) for table in tables.values()):
                 raise ValueError("its tables differ in length")
-            if stored.get("crc32") not in (None, _crc32(tables[name] for name in _READ_WHOLE)):
+            if stored.get("crc32") not in (None, crc32(tables[name] for name in _READ_WHOLE)):
                 raise ValueError("its checksum is wrong")
             settings = Settings.from_dict(stored["settings"])
             return cls(
@@ -114,7 +112,7 @@ class Database:
     def scene(self, index: int) -> KnownScene:
         """Returns one exemplar at the working size."""
         row = {name: np.array(self.tables[name][index]) for name in SCENE_TABLES}
-        if self.row_crc32 and _crc32(row.values()) != self.row_crc32[index]:
+        if self.row_crc32 and crc32(row.values()) != self.row_crc32[index]:
             raise RunError(
                 f"The exemplar database in {self.folder} is damaged. Restore it from a copy, or "
                 "delete that folder and build it again."
@@ -152,18 +150,14 @@ class Database:
         return list(itertools.islice(filter(is_other, map(int, order)), self.settings.exemplars))
 
 
-def _crc32(arrays: Iterable[np.ndarray]) -> int:
-    return functools.reduce(lambda total, array: zlib.crc32(array.data, total), arrays, 0)
-
-
 def _row_checksums(tables: Mapping[str, np.ndarray]) -> list[int]:
-    return list(map(_crc32, zip(*(tables[name] for name in SCENE_TABLES), strict=True)))
+    return list(map(crc32, zip(*(tables[name] for name in SCENE_TABLES), strict=True)))
 
 
 def checksums(folder: Path) -> dict[str, int | list[int]]:
     """Returns the manifest's checksums. An exemplar's own is checked only when it is read."""
     tables = map_tables(folder, (*SCENE_TABLES, "terms"))
-    whole = _crc32(tables[name] for name in _READ_WHOLE)
+    whole = crc32(tables[name] for name in _READ_WHOLE)
     return {"crc32": whole, "row_crc32": _row_checksums(tables)}
 
 

@@ -36,15 +36,14 @@ class Checkpoints:
         return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdecimal())
 
     def save(self, step: int, state: State) -> None:
-        """Writes a checkpoint, and only then removes the oldest."""
+        """Writes a checkpoint of NumPy arrays, and only then removes the oldest."""
         sums = {name: np.array(checksum(part), np.uint32) for name, part in state.items()}
         try:
-            arrays = {**jax.device_get(state), "crc32": sums}
-            _checkpointer().save(self.folder / str(step), arrays, force=True)
+            _checkpointer().save(self.folder / str(step), {**state, "crc32": sums}, force=True)
         except Exception as error:  # TensorStore reports a full disk as a ValueError.
             self.prune(KEPT)
             named = (text for text in map(os.strerror, errno.errorcode) if text in str(error))
-            cause = max(named, key=len, default=error)
+            cause = max(named, key=len, default=str(error)[:200])
             raise RunError(
                 f"Could not save step {step} in {self.folder}: {cause}.\nEarlier "
                 "checkpoints are whole. Free some space or fix the permissions, and run the same "

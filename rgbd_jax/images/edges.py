@@ -9,6 +9,8 @@ from rgbd_jax.images.pixels import resize
 _SURE = 8  # A logit beyond which an 8-bit map is 0 or 255.
 _WINDOW = (3, 3)
 _RIDGE = 30.0  # The variance of colour, in 8-bit levels, below which an edge does not count.
+# The weight of a pixel's colour, by its alpha. Denormal weights would slow the blurs severalfold.
+_PURITY = ((np.arange(256) / 255) ** 24).round(20).astype(np.float32)
 
 
 def refine(
@@ -55,19 +57,26 @@ def cut_out(
     the object's nearby colour, so they neither darken a resized edge nor give the background away.
     """
     shape = tuple(max(side * 512 // max(*alpha.shape, 512), 1) for side in alpha.shape)
-    colours, share = resize(rgb, shape).astype(np.float32), resize(alpha, shape) / np.float32(255)
-    front, back = (resize(_spread(colours, part**24), rgb.shape) for part in (share, 1 - share))
-    edge = (alpha > 0) & (alpha < 255)
-    a, f, b = (part[edge].astype(np.float32) for part in (alpha[..., None], front, back))
+    colours, levels = cv2.cvtColor(resize(rgb, shape), cv2.COLOR_RGB2RGBA), resize(alpha, shape)
+    result, back = (resize(_spread(colours, part), rgb.shape) for part in (levels, 255 - levels))
+    edge = np.unravel_index(np.flatnonzero((alpha > 0) & (alpha < 255)), alpha.shape)
+    a, f, b = (part[edge][:, :3].astype(np.float32) for part in (alpha[..., None], result, back))
     a /= 255
-    result = np.where(alpha[..., None] == 255, rgb, front)
-    result[edge] = np.rint(f + a * (rgb[edge] - a * f - (1 - a) * b)).clip(0, 255)
-    return np.dstack([result, alpha])
+    cv2.copyTo(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), (alpha == 255).view(np.uint8), result)
+    result[..., :3][edge] = np.rint(f + a * (rgb[edge] - a * f - (1 - a) * b)).clip(0, 255)
+    result[..., 3] = alpha
+    return result
 
 
-def _spread(colours: np.ndarray, weights: np.ndarray) -> UInt8[np.ndarray, "h w 3"]:
-    """Returns a weighted mean of the nearby colours, from as far away as it takes."""
-    weighted = np.dstack([colours * weights[..., None], weights])
-    sums = cv2.blur(weighted, (7, 7)) + 1e-2 * cv2.blur(weighted, (45, 45))
-    sums += 1e-4 * weighted.mean((0, 1))
-    return np.rint(sums[..., :3] / np.maximum(sums[..., 3:], 1e-12)).clip(0, 255).astype(np.uint8)
+def _spread(
+    colours: UInt8[np.ndarray, "h w 4"], alpha: UInt8[np.ndarray, "h w"]
+) -> UInt8[np.ndarray, "h w 4"]:
+    """Returns a mean of the nearby colours where `alpha` is high, from as far away as it takes.
+
+    The last channel of `colours` is 255, and so sums the weights.
+    """
+    weighted = cv2.multiply(colours, cv2.merge([cv2.LUT(alpha, _PURITY)] * 4), dtype=cv2.CV_32F)
+    sums = cv2.addWeighted(cv2.blur(weighted, (7, 7)), 1, cv2.blur(weighted, (45, 45)), 1e-2, 0)
+    sums = cv2.add(sums, 1e-4 * np.array(cv2.mean(weighted)))
+    total = np.maximum(sums[..., 3], 255e-12)
+    return cv2.divide(sums, cv2.merge([total] * 4), scale=255, dtype=cv2.CV_8U)

@@ -38,8 +38,7 @@ class Detection:
     @property
     def overlay(self) -> UInt8[np.ndarray, "h w 3"]:
         """The photo with the mask outlined, and the rest dimmed."""
-        picture = np.where(self.mask[..., None], self.rgb, self.rgb // 3)
-        outlines, _ = cv2.findContours(
-            self.mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE
-        )
+        mask = self.mask.view(np.uint8)
+        picture = cv2.copyTo(self.rgb, mask, self.rgb // 3)
+        outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
         return cv2.drawContours(picture, outlines, -1, _OUTLINE, max(max(picture.shape) // 300, 1))

@@ -41,7 +41,7 @@ def open_data(
     """Returns what the options say to train on and to score, and whether that is the demo."""
     from rgbd_jax.data.sources import choose_data
 
-    return choose_data(
+    training, testing, demo = choose_data(
         data or [],
         test or [],
         untagged,
@@ -49,3 +49,8 @@ def open_data(
         sample=settings.sample,
         seed=settings.seed,
     )
+    if demo and not settings.sample:
+        from rgbd_jax.training.plan import demo_scenes
+
+        training, testing[:1] = demo_scenes(settings, training), demo_scenes(settings, testing[:1])
+    return training, testing, demo

@@ -51,15 +51,13 @@ def command(
     training, testing, demo = open_data(data, test, untagged, settings)
     runtime.cache_compilation()
     from rgbd_jax.training.hosts import join
-    from rgbd_jax.training.plan import demo_scenes, with_defaults
+    from rgbd_jax.training.plan import with_defaults
     from rgbd_jax.training.runner import train
 
     if coordinator:
         join(coordinator, hosts, host)
     out = out or Path("runs", settings.model + "-demo" * demo)
     settings = with_defaults(settings, demo=demo)
-    if demo and not settings.sample:
-        training, testing[:1] = demo_scenes(settings, training), demo_scenes(settings, testing[:1])
     exemplars = None
     if database:
         from rgbd_jax.data.exemplars import find_exemplars

@@ -14,7 +14,9 @@ from PIL import Image
 
 import rgbd_jax
 from rgbd_jax.cli.main import main
+from rgbd_jax.cli.options import open_data
 from rgbd_jax.training import loop
+from rgbd_jax.training.settings import Settings
 from rgbd_jax.weights import read_weights, write_weights
 from rgbd_jax.weights.checkpoints import Checkpoints
 from tests.support import ROOT, TINY, imported_by, save, scene, write_set
@@ -141,6 +143,11 @@ def test_a_failed_save_fails_the_run(dataset, tmp_path, cli, monkeypatch):
     outcome = cli("train", *FAST, "--checkpoint-every", 1, "--data", dataset, "--out", tmp_path)
     assert (outcome.status, "No space left" in outcome.err) == (1, True)
     assert not (tmp_path / "weights.safetensors").exists()
+
+
+def test_every_command_gives_the_detector_a_quarter_of_the_demo():
+    training, testing, _ = open_data(None, None, None, Settings(model="twophase"))
+    assert [len(split.samples) for split in (*training, *testing)] == [100, 12]
 
 
 def test_the_demo_says_so_and_learns_in_bfloat16(tmp_path, cli, monkeypatch):

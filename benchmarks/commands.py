@@ -3,7 +3,7 @@
     python benchmarks/commands.py [--many 10000] [--weights RUN] [--only predict eval]
 
 A cold run starts with an empty cache folder; Numba's cache and the downloaded backbone are kept.
-The many scenes repeat 50, so `depth-plus` finds most of them in its cache.
+The many photos are 50 scenes, each tinted in many ways so that no cache can serve one for another.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import concurrent.futures
 import contextlib
 import functools
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -20,10 +21,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import COMMAND, link, run, save_scene
+from PIL import Image
+from timing import COMMAND, Usage, link, run, save_scene
 
 import rgbd_jax
 from rgbd_jax.data.scenes import generate_scene
+from rgbd_jax.images.frames import read_photo
 from rgbd_jax.images.pixels import resize, resize_labels
 
 SIZES = {"64 px": (64, 64), "640x480": (480, 640), "24 MP": (4000, 6000)}
@@ -44,9 +47,14 @@ def write_inputs(many: int) -> None:
     for index, shape in enumerate(shapes):
         save_scene(Path("mixed"), f"{index}", scene(index + 1, tuple(shape)))
         save_scene(Path("alike"), f"{index}", scene(index + 1, SIZES["640x480"]))
+    Path("many/RGB").mkdir(parents=True)
     for index in range(many):
-        for path in Path("alike").glob(f"*/{index % DISTINCT}.*"):
-            link(path, Path("many", path.parent.name, f"{index}{path.suffix}"))
+        turn, original = divmod(index, DISTINCT)
+        for kind in ("depth", "GT"):
+            link(Path(f"alike/{kind}/{original}.png"), Path(f"many/{kind}/{index}.png"))
+        tint = 2 * np.array([turn // 64, turn // 8 % 8, turn % 8], np.uint8) + 2
+        rgb = np.maximum(read_photo(f"alike/RGB/{original}.jpg"), tint) - tint
+        Image.fromarray(rgb).save(f"many/RGB/{index}.jpg")
 
 
 def commands(weights: str) -> dict[str, Callable[[str], list[str]]]:
@@ -59,9 +67,19 @@ def commands(weights: str) -> dict[str, Callable[[str], list[str]]]:
     }
 
 
+def run_anew(*arguments: str, **environment: str) -> Usage:
+    shutil.rmtree("run", ignore_errors=True)  # A finished run would have nothing to do.
+    return run(*arguments, **environment)
+
+
+def report(title: str, *arguments: str) -> None:
+    usage = run_anew(*arguments)
+    print(f"| {title} | | {usage.seconds:.1f} s | {usage.megabytes:.0f} MB |")
+
+
 def cold_and_warm(title: str, *arguments: str) -> None:
     with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (run(*arguments, RGBD_JAX_CACHE=cache) for _ in range(2))
+        cold, warm = (run_anew(*arguments, RGBD_JAX_CACHE=cache) for _ in range(2))
     print(f"| {title} | {cold.seconds:.2f} s | {warm.seconds:.2f} s | {cold.megabytes:.0f} MB |")
 
 
@@ -75,15 +93,26 @@ def time_commands(weights: str, only: list[str]) -> None:
         run(*COMMAND, *arguments("640x480"))  # Fills the cache for the rows that run once.
         for data in ("64 px", "24 MP"):
             cold_and_warm(f"`{name}`, one at {data}", *COMMAND, *arguments(data))
-        for data in ("mixed", "many"):
-            count, usage = len(list(Path(data, "RGB").iterdir())), run(*COMMAND, *arguments(data))
-            title = f"`{name}`, {count} " + ("of mixed sizes" if data == "mixed" else "at 640x480")
-            print(f"| {title} | | {usage.seconds:.1f} s | {usage.megabytes:.0f} MB |")
+        report(f"`{name}`, 50 of mixed sizes", *COMMAND, *arguments("mixed"))
+        report(f"`{name}`, the many at 640x480", *COMMAND, *arguments("many"))
     if "export" in only:
         for out in ("w.safetensors", "w.onnx"):
             cold_and_warm(
                 f"`export`, {out}", *COMMAND, "export", "--weights", weights, "--out", out
             )
+
+
+def time_training(only: list[str]) -> None:
+    """Takes a few small steps, so that the times are those of starting, saving and scoring."""
+    short = ["--recipe", "fast", "--size", "64", "--steps", "4"]
+    rows = {"train": [], "ablate": ["--rows", "b-r", "b-d", "--test", "mixed"]}
+    for name in (name for name in rows if name in only):
+        command = [*COMMAND, name, *short, *rows[name], "--out", "run", "--data"]
+        cold_and_warm(f"`{name}`, 50 at 640x480", *command, "alike")
+        run_anew(*command, "alike")  # Fills the cache for the rows that run once.
+        report(f"`{name}`, one at 24 MP", *command, "24 MP", "--near", "dark")
+        if name == "train":
+            report("`train`, the many at 640x480", *command, "many")
 
 
 def functions(weights: str) -> Iterator[tuple[str, Callable[..., Any]]]:
@@ -115,7 +144,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parts = [*commands(""), "export", "functions"]
+    parts = [*commands(""), "export", "train", "ablate", "functions"]
     parser.add_argument("--many", type=int, default=10_000)
     parser.add_argument("--weights", type=os.path.abspath, help="any that need no --near")
     parser.add_argument(
@@ -129,6 +158,7 @@ def main() -> None:
         with concurrent.futures.ProcessPoolExecutor(1) as pool:
             pool.submit(write_inputs, arguments.many).result()
         time_commands(weights, arguments.only)
+        time_training(arguments.only)
         if "functions" in arguments.only:
             time_functions(weights)
 

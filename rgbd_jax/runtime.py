@@ -10,7 +10,9 @@ import mmap
 import os
 import platform
 import re
+import traceback
 import warnings
+from pathlib import Path
 from typing import Any
 
 from rgbd_jax.storage import cache_dir
@@ -102,6 +104,17 @@ def _drop_failed_entries(show: Any, message: Any, *details: Any) -> None:
         if "[Errno " in str(message)
         else f"A compiled program in {cache_dir()} was damaged, and is being made again."
     )
+
+
+def drop_damaged_kernels(error: BaseException) -> str | None:
+    """If an error arose while Numba read its cache, empties that folder's cache and names it."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_qualname == "Cache.load_overload":
+            folder = frame.f_locals["self"].cache_path
+            for path in Path(folder).glob("*.nb[ci]"):
+                path.unlink(missing_ok=True)
+            return folder
+    return None
 
 
 _warn_once = functools.cache(log.warning)

@@ -65,6 +65,10 @@ def staging(folder: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)  # Left by a killed process.
         try:
             yield partial
+        except OSError as error:
+            if str(error.filename).startswith(str(partial)):
+                error.filename = str(folder / Path(error.filename).relative_to(partial))
+            raise
         finally:
             shutil.rmtree(partial, ignore_errors=True)
 

@@ -132,6 +132,7 @@ def test_a_full_disk_is_named_and_loses_nothing(unharmed, name):
     limit = {"train": 100_000, "build": 10_000}.get(name, 200)
     status, errors = finish(start(name, out, "prlimit", f"--fsize={limit}"))
     assert (status, "File too large" in errors) == (1, True), errors
+    assert name == "build" or ".partial" not in errors
     assert_whole(out, expected)
     assert name == "train" or results(out) == expected
 
@@ -199,3 +200,19 @@ def test_a_damaged_or_read_only_cache_changes_no_result(unharmed):
     shutil.rmtree("cache")
     Path("cache").mkdir(0o555)
     assert "read-only" in run("predict", "fifth", *unprivileged())
+
+
+def test_damaged_kernels_are_named_and_then_compiled_again(tmp_path):
+    code = """
+import sys, numpy
+from rgbd_jax.cli.messages import run_reporting
+from rgbd_jax.transfer.gist import nearest_first
+sys.exit(run_reporting(lambda: print(nearest_first(numpy.ones(2), numpy.tri(2)))))
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert python("-c", code, env=environment).stdout == "[1 0]\n"
+    os.truncate(next(tmp_path.rglob("*.nbc")), 99)
+    failed = python("-c", code, env=environment)
+    assert (failed.returncode, failed.stderr.count("\n")) == (1, 1)
+    assert str(tmp_path) in failed.stderr and "damaged" in failed.stderr
+    assert python("-c", code, env=environment).stdout == "[1 0]\n"

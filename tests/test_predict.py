@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import jax
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -23,6 +24,16 @@ def test_it_finds_the_object_at_the_photos_size(predictor):
     assert (saliency.shape, saliency.dtype) == ((480, 640), np.float32)
     assert saliency.min() >= 0 and saliency.max() <= 1
     assert ((saliency[5::10, 5::10] > 0.5) == (MASK > 0)).mean() > 0.93
+
+
+def test_photos_of_other_sizes_compile_nothing(predictor, caplog):
+    predictor(RGB, DEPTH, "dark")
+    with jax.log_compiles():
+        for height, width in ((20, 31), (47, 64), (300, 500)):
+            predictor(np.resize(RGB, (height, width, 3)), DEPTH[: height // 2], "dark")
+        assert not caplog.records
+        jax.jit(lambda x: x + 1)(0)
+    assert "Compiling" in caplog.text
 
 
 def test_units_and_polarity_change_nothing_but_depth_does(predictor):

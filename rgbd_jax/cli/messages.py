@@ -8,6 +8,7 @@ from collections.abc import Callable
 import cyclopts
 
 from rgbd_jax.errors import InputError, RunError
+from rgbd_jax.runtime import drop_damaged_kernels
 from rgbd_jax.storage import cache_dir
 
 _WRONG_PATH = (
@@ -52,6 +53,11 @@ def run_reporting(job: Callable[[], object]) -> int:
             message += " It is in the cache, which RGBD_JAX_CACHE moves."
     except KeyboardInterrupt as interrupt:
         status, message = 130, f"Stopped. {interrupt}"
+    except Exception as error:
+        if not (folder := drop_damaged_kernels(error)):
+            raise
+        status = 1
+        message = f"Error: Numba's cache in {folder} was damaged, and is now empty. Run this again."
     else:
         return 0
     _print(message, error=True)

@@ -2,7 +2,7 @@
 
     python benchmarks/commands.py [--many 10000] [--weights RUN] [--only predict eval]
 
-A cold run starts with an empty cache folder; Numba's cache and the downloaded backbone are kept.
+A cold run is as the first after installing, except that the backbone is already downloaded.
 The many photos are 50 scenes, each tinted in many ways so that no cache can serve one for another.
 """
 
@@ -79,7 +79,8 @@ def report(title: str, *arguments: str) -> None:
 
 def cold_and_warm(title: str, *arguments: str) -> None:
     with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (run_anew(*arguments, RGBD_JAX_CACHE=cache) for _ in range(2))
+        empty = {"RGBD_JAX_CACHE": cache, "NUMBA_CACHE_DIR": cache}
+        cold, warm = (run_anew(*arguments, **empty) for _ in range(2))
     print(f"| {title} | {cold.seconds:.2f} s | {warm.seconds:.2f} s | {cold.megabytes:.0f} MB |")
 
 

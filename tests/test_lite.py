@@ -16,7 +16,7 @@ from rgbd_jax.nets import DINOv2
 from rgbd_jax.weights import dinov2_params, read_weights
 from rgbd_jax.weights.backbones import DINOV2_REPOSITORY, locate
 from rgbd_jax.weights.files import SHIPPED
-from tests.support import invert, save, write_set
+from tests.support import imported_by, invert, save, write_set
 
 HIDDEN = generate_scene(7, "colour-fails", 320)
 ASTRONAUT = skimage.data.astronaut()
@@ -51,6 +51,11 @@ def test_a_photo_alone_is_enough(predictor):
     assert (face, wall, found.depth_rating) == (True, False, None)
     for flat in (np.full((480, 640), 700), np.zeros((720, 1280), np.uint16)):
         np.testing.assert_array_equal(predictor(ASTRONAUT, flat), found.saliency)
+
+
+def test_predicting_never_waits_for_numba(tmp_path):
+    photo = save(tmp_path / "photo.png", ASTRONAUT)
+    assert "numba" not in imported_by("predict", photo, "--out", tmp_path / "maps")
 
 
 def test_depth_shows_what_colour_hides_whichever_way_it_runs(predictor):

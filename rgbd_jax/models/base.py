@@ -92,6 +92,7 @@ class Model:
         needs_depth: Whether it cannot predict from a photo alone.
         transfers: Whether it always needs an exemplar database.
         refines: Whether its maps are fitted to the edges of the full-size photo.
+        convolves_much: Whether the CPU's kernels save prediction more time than they take to load.
     """
 
     net: type[nn.Module]
@@ -104,6 +105,7 @@ class Model:
     needs_depth: bool = True
     transfers: bool = False
     refines: bool = False
+    convolves_much: bool = True
 
     def check_size(self, size: int) -> None:
         """Raises InputError unless the net takes pictures of this side."""

@@ -150,4 +150,5 @@ LITE = _Lite(
     demo=(140, 200),
     needs_depth=False,
     refines=True,
+    convolves_much=False,
 )

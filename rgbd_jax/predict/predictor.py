@@ -21,6 +21,7 @@ from rgbd_jax.images.pixels import as_picture, resize, to_rgb
 from rgbd_jax.models.base import Batch
 from rgbd_jax.models.registry import get_model
 from rgbd_jax.models.spec import Spec
+from rgbd_jax.nets.fast import fast_paths
 from rgbd_jax.nets.inference import for_inference
 from rgbd_jax.predict.detection import Detection
 from rgbd_jax.runs import Run
@@ -107,7 +108,8 @@ class Predictor:
     def forward(self, variables: Variables, batch: Batch, precision: str) -> dict[str, jax.Array]:
         """Returns the `logits`, and the `gate` if the net has one, as a pure function."""
         inputs = self.model.inputs(batch, precision)
-        out: Any = self.model.net(**self.spec.options).apply(variables, *inputs, train=False)
+        with fast_paths(fast_paths.value and self.model.convolves_much):
+            out: Any = self.model.net(**self.spec.options).apply(variables, *inputs, train=False)
         names = [name for name in ("logits", "gate") if hasattr(out, name)]
         return {name: getattr(out, name).astype(np.float32) for name in names}
 

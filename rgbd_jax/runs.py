@@ -4,6 +4,10 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from jaxtyping import Float32
+
+from rgbd_jax.errors import InputError
 from rgbd_jax.storage import read_json, write_json
 
 FORMAT_VERSION = 1
@@ -43,6 +47,17 @@ class Run:
     def read(self) -> dict[str, Any]:
         """Returns the record."""
         return read_json(self.record, FORMAT_VERSION, "settings", "spec", "data", "finished")
+
+    def read_signatures(self) -> Float32[np.ndarray, "n 1024"] | None:
+        """Returns the signatures, or None for weights that are kept without their run."""
+        if not self.signatures.exists():
+            return None
+        try:
+            return np.load(self.signatures, allow_pickle=False).astype(np.float32)
+        except (ValueError, EOFError) as error:
+            raise InputError(
+                f"{self.signatures} is damaged ({error}). Restore it, or delete it."
+            ) from error
 
     def write(self, record: dict[str, Any]) -> None:
         """Replaces the record."""

@@ -39,7 +39,7 @@ def command(
         rows: Some rows only, such as b-r b-gca-r b-gca-afe-cfe-d bi-a bi-fpm.
     """
     runtime.lay_out_heap()
-    from rgbd_jax.data.sources import with_distinct_names
+    from rgbd_jax.data.names import with_distinct_names
     from rgbd_jax.data.surveys import check
 
     training, testing, demo = open_data(data, test, untagged, settings)

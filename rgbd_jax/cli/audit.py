@@ -24,7 +24,8 @@ def command(
         out: The folder for audit.json and contact_sheet.png.
     """
     from rgbd_jax.data.audit import audit
-    from rgbd_jax.data.sources import open_splits, with_distinct_names
+    from rgbd_jax.data.names import with_distinct_names
+    from rgbd_jax.data.sources import open_splits
     from rgbd_jax.data.surveys import survey
     from rgbd_jax.images.pixels import write_png
     from rgbd_jax.report.audit import audit_text, contact_sheet

@@ -48,8 +48,7 @@ def command(
         weighted_f: Include the weighted F-measure, the slowest score.
     """
     runtime.keep_freed_memory()
-    from rgbd_jax.data.names import name_paths
-    from rgbd_jax.data.sources import with_distinct_names
+    from rgbd_jax.data.names import name_paths, with_distinct_names
     from rgbd_jax.metrics.image import SCORES
     from rgbd_jax.report.records import Extras, as_json
     from rgbd_jax.report.tables import terminal_tables

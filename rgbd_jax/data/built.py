@@ -82,7 +82,7 @@ def open_build(folder: Path) -> list[Split]:
     """Returns a build's splits, or raises InputError if it is partial or its files have changed."""
     stored = read_metadata(folder)
     check_fresh(folder, stored)
-    return _open_records(folder, stored)
+    return _open_records(folder.resolve(), stored)
 
 
 def is_whole(folder: Path) -> bool:

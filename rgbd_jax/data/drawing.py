@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -9,8 +10,21 @@ from rgbd_jax.data.samples import Split
 from rgbd_jax.errors import InputError
 
 
-def draw_split(splits: Sequence[Split], count: int, seed: int) -> tuple[list[Split], list[Split]]:
-    """Returns `count` scenes from all the splits together, and what remains of each."""
+def _unseen(split: Split, seen: set[Path]) -> Split:
+    samples = [sample for sample in split.samples if sample.places[0] not in seen]
+    seen.update(sample.places[0] for sample in samples)
+    return dataclasses.replace(split, samples=samples)
+
+
+def draw_split(
+    splits: Sequence[Split], count: int, seed: int, kept_out: Sequence[Split] = ()
+) -> tuple[list[Split], list[Split]]:
+    """Returns `count` scenes from all the splits together, and what remains of each.
+
+    A scene takes part once, and not at all if it is in `kept_out`.
+    """
+    seen = {sample.places[0] for split in kept_out for sample in split.samples}
+    splits = [_unseen(split, seen) for split in splits]
     sizes = [len(split.samples) for split in splits]
     if count >= sum(sizes):
         raise InputError(

@@ -1,15 +1,21 @@
 """What the names of files and folders say: role, split and the stem that pairs them."""
 
+import collections
+import dataclasses
 import hashlib
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
-from typing import Literal
+from typing import Any, Literal, TypeVar
+
+import numpy as np
 
 from rgbd_jax.images.formats import SUFFIXES
 
 Role = Literal["photo", "depth", "mask", "map"]
+Named = TypeVar("Named", bound=Any)
 WRITTEN = ".written-by-rgbd-jax"  # Lists the checksums of our outputs in a folder.
 
 _FILE_WORDS: dict[Role, str] = {
@@ -85,3 +91,19 @@ def name_paths(paths: Sequence[Path]) -> dict[str, Path]:
         name if names.count(name) == 1 else str(path): path
         for name, path in zip(names, paths, strict=True)
     }
+
+
+def with_distinct_names(splits: list[Named]) -> list[Named]:
+    """Numbers the splits or sets that share a name, so that results can be keyed by it."""
+    seen: collections.Counter[str] = collections.Counter()
+    renamed = []
+    for split in splits:
+        seen[split.name] += 1
+        suffix = f" ({seen[split.name]})" if seen[split.name] > 1 else ""
+        renamed.append(dataclasses.replace(split, name=split.name + suffix))
+    return renamed
+
+
+def generator_for(name: str) -> np.random.Generator:
+    """Returns random numbers that depend on a scene's name alone."""
+    return np.random.default_rng(zlib.crc32(ascii(name).encode()))

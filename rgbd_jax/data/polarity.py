@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -86,7 +87,9 @@ def measure(
         parts = [tally(f"{folder}, names like {p}", indices) for p, indices in large.items()]
         rest = [index for p, indices in patterns.items() if p not in large for index in indices]
         if rest:
-            parts.append(tally(f"{folder}, other names", rest))
+            others = tally(f"{folder}, other names", rest)
+            few = len(rest) < SMALLEST_SOURCE  # They go with their folder, or stay unclear.
+            parts.append(dataclasses.replace(others, agreement=math.inf) if few else others)
         whole = tally(folder, sorted(index for part in parts for index in part.indices))
         found += parts if any(_dissents(part, whole) for part in parts) else [whole]
     return found

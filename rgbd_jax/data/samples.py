@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from rgbd_jax.data.benchmarks import Variant, identify
 from rgbd_jax.data.names import Role, bare_stem
@@ -27,6 +28,11 @@ class Sample:
     read: Callable[[], Frame] = dataclasses.field(repr=False)
     near: Near | None = None
     stamp: str | None = None
+
+    @property
+    def places(self) -> list[Path]:
+        """Its `files`, however the paths to their folders were spelled."""
+        return [path.parent.resolve() / path.name for path in map(Path, self.files)]
 
 
 @dataclasses.dataclass(frozen=True)

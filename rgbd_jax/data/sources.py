@@ -1,11 +1,8 @@
 """What `--data` means: a folder, an archive or the name of a built dataset."""
 
-import collections
-import dataclasses
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
 
 from rgbd_jax.data import built
 from rgbd_jax.data.benchmarks import BENCHMARKS, PAPER_TRAINING
@@ -17,8 +14,6 @@ from rgbd_jax.errors import InputError
 from rgbd_jax.images.frames import Untagged
 
 log = logging.getLogger(__name__)
-
-Named = TypeVar("Named", bound=Any)
 
 
 def open_splits(data: str | Path, untagged: Untagged | None = None) -> list[Split]:
@@ -44,7 +39,7 @@ def training_splits(
     """
     train: list[Split] = []
     test: list[Split] = []
-    for data in dict.fromkeys(sources):
+    for data in sources:
         splits = open_splits(data, untagged)
         chosen = _choose(data, splits, "train")
         train += chosen
@@ -53,16 +48,27 @@ def training_splits(
         for split in rest:
             if split.part is None:
                 log.warning(f"Left out {split.name}: nothing says which split it is.")
-    return train, test
+    return _once_each(train), _once_each(test)
 
 
 def scoring_splits(sources: Iterable[str], untagged: Untagged | None = None) -> list[Split]:
     """Returns each source's test splits, or the source itself if it has no splits."""
-    return [
-        split
-        for data in dict.fromkeys(sources)
-        for split in _choose(data, open_splits(data, untagged), "test")
-    ]
+    return _once_each(
+        split for data in sources for split in _choose(data, open_splits(data, untagged), "test")
+    )
+
+
+def _once_each(splits: Iterable[Split]) -> list[Split]:
+    """Drops each split that has come before, however its path was spelled."""
+    kept: list[Split] = []
+    for split in splits:
+        alike = (other for other in kept if len(other.samples) == len(split.samples) > 0)
+        if not any(
+            all(a.places == b.places for a, b in zip(split.samples, other.samples, strict=True))
+            for other in alike
+        ):
+            kept.append(split)
+    return kept
 
 
 def choose_data(
@@ -102,20 +108,10 @@ def choose_data(
             f"For the paper's protocol, first run `tfds build` for {', '.join(missing)}."
         )
         training, testing = ([split] for split in scene_splits())
-    named = {split.samples[0].files for split in testing if split.samples}
+    asked = scoring_splits(test, untagged)
     if sample:
-        asked = scoring_splits(test, untagged)
-        kept_out = {split.samples[0].files for split in asked if split.samples}
-        pool = [
-            s for s in (*training, *testing) if not s.samples or s.samples[0].files not in kept_out
-        ]
-        (training, testing), named = draw_split(pool, sample, seed), set()
-    more = [
-        s
-        for s in scoring_splits(test, untagged)
-        if not s.samples or s.samples[0].files not in named
-    ]
-    return training, testing + more, not data and bool(missing)
+        training, testing = draw_split([*training, *testing], sample, seed, kept_out=asked)
+    return training, _once_each([*testing, *asked]), not data and bool(missing)
 
 
 def _check_distinct(names: Sequence[str]) -> None:
@@ -125,17 +121,6 @@ def _check_distinct(names: Sequence[str]) -> None:
             f"Two of {', '.join(names)} were built from the same files. Build each from its own "
             "download, or from folders named after the sets."
         )
-
-
-def with_distinct_names(splits: list[Named]) -> list[Named]:
-    """Numbers the splits or sets that share a name, so that results can be keyed by it."""
-    seen: collections.Counter[str] = collections.Counter()
-    renamed = []
-    for split in splits:
-        seen[split.name] += 1
-        suffix = f" ({seen[split.name]})" if seen[split.name] > 1 else ""
-        renamed.append(dataclasses.replace(split, name=split.name + suffix))
-    return renamed
 
 
 def _choose(data: str, splits: list[Split], part: str) -> list[Split]:

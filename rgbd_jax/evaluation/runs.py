@@ -1,12 +1,12 @@
 """Scoring trained weights directly, with the result that their saved maps would get."""
 
 import dataclasses
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from rgbd_jax.data.names import generator_for
 from rgbd_jax.data.surveys import Survey
 from rgbd_jax.errors import InputError
 from rgbd_jax.evaluation import degradations
@@ -76,7 +76,7 @@ def _spoiled(predictor: Predictor, condition: str, scenes: Sequence[Scene]) -> M
         return normalise_depth(depth, scene.near)
 
     def maps(scene: Scene) -> np.ndarray:
-        frame, rng = _frame(scene), np.random.default_rng(zlib.crc32(ascii(scene.name).encode()))
+        frame, rng = _frame(scene), generator_for(scene.name)
         if condition in degradations.COLOUR:
             return predictor(
                 degradations.COLOUR[condition](frame.rgb, rng), frame.depth, scene.near
@@ -91,11 +91,5 @@ def _spoiled(predictor: Predictor, condition: str, scenes: Sequence[Scene]) -> M
 
 def _overlap(weights: Path, survey: Survey) -> list[str] | None:
     """Returns the scenes that a run was trained on, or None for weights without their run."""
-    path = Run(weights_path(weights).parent).signatures
-    if not path.exists():
-        return None
-    try:
-        trained = np.load(path, allow_pickle=False).astype(np.float32)
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it, or delete it.") from error
-    return survey.overlap(trained)
+    trained = Run(weights_path(weights).parent).read_signatures()
+    return None if trained is None else survey.overlap(trained)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rgbd_jax.errors import refuse
-from rgbd_jax.training.settings import Settings
+from rgbd_jax.training.settings import Settings, option
 
 _PARTS = {
     "B": (),
@@ -56,7 +56,7 @@ def row_settings(settings: Settings, rows: Sequence[str] | None = None) -> dict[
         if row not in titles
     )
     refuse(
-        f"Each row sets --{name.replace('_', '-')} itself. Leave it out, and choose with --rows."
+        f"Each row sets {option(name)} itself. Leave it out, and choose with --rows."
         for name in sorted({name for changes in table.values() for name in changes} - {"windows"})
         if getattr(settings, name) not in (getattr(Settings, name), "twophase")
     )

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import logging
 import math
 import signal
 import threading
@@ -28,8 +27,6 @@ from rgbd_jax.training.start import first_variables, prepare_sample
 from rgbd_jax.training.step import make_step, start_stage
 from rgbd_jax.weights.checkpoints import Checkpoints
 from rgbd_jax.weights.files import State, Variables
-
-log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 180
 PICTURES_PER_STAGE = 10

@@ -16,7 +16,7 @@ from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.models.base import Batch, Model, Recipe, Stage
 from rgbd_jax.models.registry import get_model
 from rgbd_jax.models.spec import Spec
-from rgbd_jax.training.settings import Settings
+from rgbd_jax.training.settings import Settings, option
 
 _NET_OPTIONS = ("gca", "afe", "cfe", "fusion", "width", "coarse_saliency", "windows")
 
@@ -83,7 +83,7 @@ class Plan:
         unused |= {"depth_plus"} if model.transfers else {"sources"}
         unused |= set() if model.transfers or settings.depth_plus else {"retrieval"}
         refuse(
-            f"--{name.replace('_', '-')} does not apply to {settings.model}. Leave it out."
+            f"{option(name)} does not apply to {settings.model}. Leave it out."
             for name in sorted(unused)
             if getattr(settings, name) != getattr(Settings, name)
         )
@@ -120,7 +120,8 @@ class Plan:
     @property
     def batch(self) -> int:
         """Scenes per step."""
-        return self.settings.batch or self.recipe.batch
+        assert self.settings.batch
+        return self.settings.batch
 
     def spans(self, samples: int) -> list[Span]:
         """Shares the steps among the stages by their epochs, with at least one for each."""

@@ -17,7 +17,8 @@ from rgbd_jax.errors import InputError
 from rgbd_jax.models.spec import Spec
 from rgbd_jax.runs import Run
 from rgbd_jax.storage import locked, remove_partial_files, replacing
-from rgbd_jax.training.settings import Settings
+from rgbd_jax.training.settings import Settings, option
+from rgbd_jax.weights.files import weights_path
 
 if TYPE_CHECKING:
     from rgbd_jax.transfer.database import Database
@@ -54,12 +55,18 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version(), "rgbd-jax": rgbd_jax.__version__, **packages}
 
 
-def store_origins(run: Run, surveys: Sequence[Survey], database: "Database | None") -> None:
-    """Keeps a signature of every photo whose mask the run sees, and its exemplars."""
+def store_origins(
+    run: Run, surveys: Sequence[Survey], database: "Database | None", init: str | None
+) -> None:
+    """Keeps its exemplars, and a signature of every photo whose mask the run or its `init` saw."""
     signatures = [facts.signature for survey in surveys for facts in survey.facts]
     if database is not None:
         signatures.extend(database.tables["signature"])
         database.copy_to(run.exemplars)
+    if run.signatures.exists():  # The run that it started from may be gone by now.
+        return
+    if init and (earlier := Run(weights_path(init).parent).read_signatures()) is not None:
+        signatures.extend(earlier)
     with replacing(run.signatures) as partial, partial.open("wb") as file:
         np.save(file, np.array(signatures, np.float16))
 
@@ -76,7 +83,7 @@ def check_same_run(run: Run, record: dict[str, Any]) -> dict[str, Any] | None:
     # A setting that the stored run's release did not have counts as its default.
     before = {**dataclasses.asdict(Settings()), **stored["settings"]}
     changes = [
-        f"--{name.replace('_', '-')} was {before[name]} and is now {value}"
+        f"{option(name)} was {before[name]} and is now {value}"
         for name, value in record["settings"].items()
         if json.dumps(value) != json.dumps(before[name])
     ]

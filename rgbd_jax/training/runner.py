@@ -7,9 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rgbd_jax.data.names import name_paths
-from rgbd_jax.data.samples import Split
-from rgbd_jax.data.sources import with_distinct_names
+from rgbd_jax.data.names import name_paths, with_distinct_names
+from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.surveys import Survey, check
 from rgbd_jax.devices import warn_of_unused_gpu
 from rgbd_jax.errors import InputError, NewerFormatError, refuse
@@ -73,14 +72,16 @@ def train(
             hosts.leave()
         else:
             with hosts.together():
-                samples = plan.recipe.extend([s for each in trained_on for s in each.split.samples])
+                samples: Sequence[Sample] = [s for each in trained_on for s in each.split.samples]
+                if not plan.transfers:  # A made-up scene could retrieve the one it is made from.
+                    samples = plan.recipe.extend(samples)
                 prepare = plan.model.preparer(plan.spec, database, training=True)
                 loop = Loop(plan, samples, prepare, run, devices, checkpoint_every)
                 done, state = loop.starting_point() if hosts.leads() else (0, {})
                 if hosts.leads():
                     progress = {"finished": False, "last_stage_after": loop.spans[-1].start}
                     run.write((stored or record) | progress)
-                    store_origins(run, trained_on, database)
+                    store_origins(run, trained_on, database, plan.settings.init)
                     _announce(loop, done if stored else None)
             stored, variables = run.read() if hosts.leads() else None, loop.train(done, state)
             hosts.leave()
@@ -116,7 +117,7 @@ def _announce(loop: Loop, resumed_at: int | None) -> None:
     stages = ", ".join(f"{span.stage.name} {span.stop - span.start}" for span in loop.spans)
     start = f"Starting {out}" if resumed_at is None else f"Resuming {out} from step {resumed_at}"
     log.info(f"{start}: {settings.model}, recipe {settings.recipe}; steps: {stages}")
-    if settings.backbone == "random":
+    if settings.backbone == "random" and not settings.init:
         log.warning("The encoders start from random weights, as --backbone random asks.")
 
 

@@ -7,6 +7,11 @@ from typing import Literal
 from rgbd_jax.errors import refuse
 
 
+def option(name: str) -> str:
+    """Returns a setting's name as it is typed."""
+    return f"--{name.replace('_', '-')}"
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
     """How to train. A run resumes only with the settings that it was started with.
@@ -67,7 +72,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         problems = [
-            f"--{name.replace('_', '-')} must be above 0; got {value}."
+            f"{option(name)} must be above 0; got {value}."
             for name in ("size", "batch", "steps", "learning_rate", "width", "sample")
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf
         ]

@@ -23,7 +23,7 @@ def first_variables(plan: Plan) -> Variables:
         jax.tree.map(lambda leaf: leaf.shape, tree)
         for tree in (variables, model.variable_shapes(plan.spec))
     )
-    if found != wanted:
+    if (stored["model"], found) != (settings.model, wanted):
         raise InputError(
             f"The weights to start from ({settings.init}) are of {stored['model']} with "
             f"{stored['options']}. Give the same settings, or other weights as --init."

@@ -222,3 +222,22 @@ def test_a_usual_split_is_settled_by_a_noisier_vote(tmp_path, folder, expected):
     write_set(tmp_path / folder, [f"{n}" for n in range(54)], near="dark")
     write_set(tmp_path / folder, [f"{n}" for n in range(54, 80)], near="bright")
     assert set(nears(tmp_path / folder)) == {expected}
+
+
+def test_a_path_spelled_twice_is_one_set(dataset, monkeypatch):
+    monkeypatch.chdir(dataset.parent)
+    training, testing, _ = choose_data(["toy", str(dataset)], ["toy/train/../test"])
+    assert [len(split.samples) for split in training + testing] == [24, 6]
+    training, testing, _ = choose_data(["toy", f"{dataset}/"], [str(dataset / "test")], sample=20)
+    drawn, scored = (
+        [s.name for each in part for s in each.samples] for part in (training, testing)
+    )
+    assert (len(drawn), len(scored), len({*drawn, *scored})) == (20, 10, 30)
+    assert all(name.startswith("a") for name in drawn)
+
+
+def test_a_stray_file_in_a_merged_folder_is_not_flipped_by_its_own_mask(tmp_path):
+    write_set(tmp_path, ["a1", "a2", "a3", "odd"])
+    write_set(tmp_path, ["1_left", "2_left", "3_left"], near="bright")
+    found = {s.name: s.near for s in survey(open_splits(tmp_path)[0]).split.samples}
+    assert (found["a1"], found["1_left"], found["odd"]) == ("dark", "bright", None)

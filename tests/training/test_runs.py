@@ -247,3 +247,11 @@ def test_one_changed_bit_in_a_checkpoint_is_noticed(tmp_path):
     data[len(data) // 2] ^= 1
     largest.write_bytes(data)
     assert checkpoints.restore(lambda _: state)[0] == 1
+
+
+def test_a_run_remembers_what_its_init_was_trained_on(trained, dataset, tmp_path, cli):
+    options = [*TINY, "--recipe", "fast", "--steps", 1, "--init", trained, "--out", tmp_path]
+    options += ["--data", dataset / "test", "--test", dataset / "train"]
+    assert "are of rgdnet" in cli("train", *options, "--model", "dgrnet").err
+    assert cli("train", *options, "--model", "rgdnet").status == 0
+    assert len(json.loads((tmp_path / "results.json").read_text())["training_overlap"]) == 24

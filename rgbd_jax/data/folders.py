@@ -16,9 +16,9 @@ from rgbd_jax.images.frames import Untagged, read_frame
 log = logging.getLogger(__name__)
 
 
-def find_shelves(root: Path, *, masks_alone: bool = False) -> list[Shelf]:
+def find_shelves(root: Path, *, masks_alone: bool = False, flat: bool = False) -> list[Shelf]:
     """Returns the shelves under `root`, and says what was left out."""
-    layout = discover(root, masks_alone=masks_alone)
+    layout = discover(root, masks_alone=masks_alone, flat=flat)
     for note in layout.notes:
         log.warning(note)
     return layout.shelves

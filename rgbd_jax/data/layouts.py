@@ -48,15 +48,16 @@ class Layout:
     notes: list[str]
 
 
-def discover(root: Path, *, masks_alone: bool = False) -> Layout:
+def discover(root: Path, *, masks_alone: bool = False, flat: bool = False) -> Layout:
     """Finds the scenes under `root`, at any depth and inside zip archives.
 
     Beside whole scenes, a folder of pictures without partners is left out. With `masks_alone` it
-    is kept as a set of masks, unless it lies inside another set.
+    is kept as a set of masks, unless it lies inside another set. With `flat`, subfolders, archives
+    and lists are not read.
     """
-    files = list_files(root)
+    files = list_files(root, recursive=not flat)
     pictures = {path: file for path, file in files.items() if is_picture(path)}
-    lists = {path: file for path, file in files.items() if is_list(path)}
+    lists = {path: file for path, file in files.items() if is_list(path) and not flat}
     layout = Layout([], [])
     claims: dict[File, PurePosixPath] = {}
     for path, file in list(lists.items()):

@@ -1,14 +1,16 @@
 """Opening photos that are to be predicted, which need no masks and no particular layout."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from rgbd_jax.data.folders import find_shelves, open_shelf, pictures_in
 from rgbd_jax.data.layouts import Shelf, files_of
+from rgbd_jax.data.names import fold, folder_role
 from rgbd_jax.data.pairing import Group, pair, sort_flat, stem_of
 from rgbd_jax.data.samples import Split
-from rgbd_jax.errors import InputError
-from rgbd_jax.images.files import File
+from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.images.files import File, is_clutter
 from rgbd_jax.images.frames import Untagged
 
 log = logging.getLogger(__name__)
@@ -22,32 +24,56 @@ def open_photos(
     Without `depth`, a folder's own depth is used: `depth/` beside `RGB/`, or `_depth` files.
     """
     depth = depth if use_depth else None
+    problems: list[str] = []
     if _is_single(photos):
         groups = [Group(photos.stem, {"photo": [File.at(photos)]})]
     else:
-        groups = _own_groups(photos, depth)
+        own = _own_shelf(photos, depth)
+        groups, problems = _settle_roles(photos, own, depth), own.problems
+        refuse(_namesakes(groups))
         depth = None if depth and depth.resolve() == photos.resolve() else depth
     if depth is not None:
         groups = _with_depth(groups, depth)
     unused = ("mask",) if use_depth else ("mask", "depth")
     groups = [Group(g.name, {r: f for r, f in g.files.items() if r not in unused}) for g in groups]
     if not any("photo" in group.files for group in groups):
-        raise InputError(f"{photos} holds no photos. Give a photo or a folder of photos.")
-    shelf = Shelf(PurePosixPath(), None, [group for group in groups if group.files])
+        refuse(problems or [f"{photos} holds no photos. Give a photo or a folder of photos."])
+    shelf = Shelf(PurePosixPath(), None, [group for group in groups if group.files], problems)
     return open_shelf(photos, shelf, untagged)
 
 
-def _own_groups(folder: Path, depth: Path | None) -> list[Group]:
+def _own_shelf(folder: Path, depth: Path | None) -> Shelf:
     """Returns the scenes of a folder that may hold depth and masks as well as photos."""
-    shelves = find_shelves(folder)
+    inner = [p for p in folder.glob("*/") if not is_clutter(p.name)]
+    roles = {folder_role(path.name) for path in inner}
+    by_role = "photo" in roles and len(roles - {None}) > 1
+    flat = folder.is_dir() and not by_role and bool(pictures_in(folder))
+    shelves = find_shelves(folder, flat=flat)
     if top := [shelf for shelf in shelves if not shelf.folder.parts]:
-        for below in {folder / shelf.folder for shelf in shelves if shelf not in top} - {depth}:
-            log.warning(f"Left out {below}: subfolders are not entered.")
+        below = set(inner) if flat else {folder / s.folder for s in shelves if s not in top}
+        if left := sorted(below - {depth}):
+            more = f" and {len(left) - 1} more" * (len(left) > 1)
+            log.warning(f"Left out {left[0]}{more}: subfolders are not entered.")
         shelves = top
     if len(shelves) > 1:
         names = ", ".join(sorted({str(folder / shelf.folder) for shelf in shelves}))
         raise InputError(f"{folder} holds several sets or splits ({names}). Give one of them.")
-    groups = shelves[0].groups if shelves else []
+    return shelves[0] if shelves else Shelf(PurePosixPath(), None, [])
+
+
+def _namesakes(groups: list[Group]) -> Iterator[str]:
+    """Describes the photos, from different folders of a list, that would share an output."""
+    first: dict[str, File] = {}
+    for group in groups:
+        if (photo := group.get("photo")) and first.setdefault(fold(group.name), photo) != photo:
+            yield (
+                f"{first[fold(group.name)].name} and {photo.name} would have the same output. "
+                "Rename one, or predict their folders one by one."
+            )
+
+
+def _settle_roles(folder: Path, shelf: Shelf, depth: Path | None) -> list[Group]:
+    groups = shelf.groups
     files = list(files_of(groups))
     if len({Path(file.name).parent for file in files}) != 1:
         return groups
@@ -60,7 +86,7 @@ def _own_groups(folder: Path, depth: Path | None) -> list[Group]:
                 f"'{partnered[0].name}' has. To use depth, give it to all, or put it in depth/."
             )
         return pair({"photo": files})
-    if depth and depth.resolve() == folder.resolve() and "depth" not in shelves[0].roles:
+    if depth and depth.resolve() == folder.resolve() and "depth" not in shelf.roles:
         return [
             Group(g.name, {"depth" if r == "mask" else r: f for r, f in g.files.items()})
             for g in groups

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import math
+import struct
 from collections.abc import Sequence
 from pathlib import PurePath
 
@@ -122,7 +123,10 @@ def _tag(value: object) -> int | None:
 def _orientation(image: Image.Image, data: bytes) -> int | None:
     if image.format == "PNG" and not image.info and b"eXIf" not in data:
         return None  # Pillow would decode the whole picture to look for a tag after it.
-    return _tag(image.getexif().get(ExifTags.Base.Orientation))
+    try:
+        return _tag(image.getexif().get(ExifTags.Base.Orientation))
+    except (SyntaxError, struct.error):  # Malformed EXIF, which Pillow passes over in a JPEG.
+        return None
 
 
 def _read_image(data: bytes) -> Picture:

@@ -187,3 +187,13 @@ def test_copies_are_found_and_another_view_is_not(tmp_path):
         ]
     )
     assert find_copies(signature(left)[None], others).tolist() == [[0, 1], [0, 3]]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.jpg"])
+@pytest.mark.parametrize("exif", [b"garbage, garbage", b"II*\0"])
+def test_malformed_exif_counts_as_none(tmp_path, name, exif):
+    rgb, _, mask = scene(0)
+    clean = save(tmp_path / f"clean-{name}", rgb)
+    photo = save(tmp_path / name, rgb, exif=b"Exif\0\0" + exif)
+    np.testing.assert_array_equal(read_photo(photo), read_photo(clean))
+    np.testing.assert_array_equal(read_mask(save(tmp_path / "m.png", mask), photo), mask > 0)

@@ -59,6 +59,11 @@ class Comparison:
         return self.masks.variant()
 
 
+def method_names(comparisons: Sequence[Comparison]) -> list[str]:
+    """Returns the methods that were scored on any set, in order."""
+    return list(dict.fromkeys(name for comparison in comparisons for name in comparison.results))
+
+
 def score_methods(
     masks: MaskSet, methods: Mapping[str, Maps], *, weighted_f: bool = True
 ) -> Comparison:

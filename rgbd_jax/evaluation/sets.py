@@ -87,8 +87,9 @@ def open_mask_sets(
         ]
     else:
         shelves = find_shelves(source, masks_alone=True)
-        if any(shelf.split == "test" for shelf in shelves):
-            shelves = [shelf for shelf in shelves if shelf.split in ("test", None)]
+        splits = {shelf.split for shelf in shelves}
+        held_out = next((part for part in ("test", "val") if part in splits), "train")
+        shelves = [shelf for shelf in shelves if shelf.split in (held_out, None)]
         refuse(problem for shelf in shelves for problem in shelf.problems)
         found = [(source.absolute() / s.folder, s.split, _mask_groups(s)) for s in shelves]
     sets = []

@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from rgbd_jax.evaluation.scoring import Comparison
+from rgbd_jax.evaluation.scoring import Comparison, method_names
 from rgbd_jax.report.fonts import drawable
 from rgbd_jax.report.tables import title_of
 
@@ -34,7 +34,7 @@ def write_curves(comparisons: Sequence[Comparison], folder: Path) -> None:
 
 
 def _figure(comparisons: Sequence[Comparison], x: str, y: str) -> Figure:
-    methods = list(dict.fromkeys(name for comparison in comparisons for name in comparison.results))
+    methods = method_names(comparisons)
     columns, rows = min(len(comparisons), _PER_ROW), math.ceil(len(comparisons) / _PER_ROW)
     legend_width = 0.7 + 0.075 * max(map(len, methods))
     height = max(3.1 * rows, 0.2 * len(methods) + 0.3)

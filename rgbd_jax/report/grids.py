@@ -1,15 +1,19 @@
 """Pictures of methods side by side."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from jaxtyping import UInt8
 
-from rgbd_jax.evaluation.scoring import Comparison
+from rgbd_jax.errors import InputError
+from rgbd_jax.evaluation.scoring import Comparison, method_names
 from rgbd_jax.evaluation.sets import Scene
 from rgbd_jax.images.pixels import resize
 from rgbd_jax.report.sheets import scene_pictures, sheet
 from rgbd_jax.report.tables import title_of
+
+log = logging.getLogger(__name__)
 
 ROWS_PER_SET = 8
 
@@ -50,7 +54,7 @@ def worst_cases(comparisons: Sequence[Comparison]) -> UInt8[np.ndarray, "h w 3"]
 def _grid(
     comparisons: Sequence[Comparison], choices: Sequence[Choice]
 ) -> UInt8[np.ndarray, "h w 3"]:
-    methods = list(dict.fromkeys(name for comparison in comparisons for name in comparison.results))
+    methods = method_names(comparisons)
     first = 0 if any(c.masks.scenes[index].frame for c, index, _ in choices) else 2
 
     def rows() -> Iterator[tuple[str, list[np.ndarray | None]]]:
@@ -67,4 +71,9 @@ def _grid(
 
 
 def _inputs(scene: Scene) -> list[np.ndarray | None]:
-    return scene_pictures(scene.frame(), scene.near) if scene.frame else [None, None, scene.mask()]
+    try:
+        if scene.frame:
+            return scene_pictures(scene.frame(), scene.near)
+    except InputError as error:  # Saved maps are scored without reading these.
+        log.warning(f"The pictures show only the mask of '{scene.name}': {error}")
+    return [None, None, scene.mask()]

@@ -10,7 +10,7 @@ from typing import Any
 import rgbd_jax
 from rgbd_jax.data.names import fingerprint_names
 from rgbd_jax.errors import InputError
-from rgbd_jax.evaluation.scoring import Comparison
+from rgbd_jax.evaluation.scoring import Comparison, method_names
 from rgbd_jax.metrics.image import SCORES
 from rgbd_jax.metrics.statistics import paired_test
 from rgbd_jax.report.escaping import csv_text
@@ -59,7 +59,7 @@ class Extras:
 
     def check(self, comparisons: Sequence[Comparison]) -> None:
         """Raises InputError if a method of the pair was not scored."""
-        known = dict.fromkeys(name for comparison in comparisons for name in comparison.results)
+        known = method_names(comparisons)
         for name in self.pair or ():
             if name not in known:
                 raise InputError(f"--compare names '{name}'. The methods are {', '.join(known)}.")
@@ -86,9 +86,14 @@ def _records(comparison: Comparison) -> Iterator[dict[str, Any]]:
         }
 
 
+def _quoted_records(comparison: Comparison, extras: Extras) -> Iterator[dict[str, Any]]:
+    for method, row in extras.quoted(comparison).items():
+        yield {"method": method, "set": comparison.masks.name, **row}
+
+
 def as_json(comparisons: Sequence[Comparison], extras: Extras = NO_EXTRAS) -> dict[str, Any]:
     """Returns all but the per-image scores. A lone result is also spread at the top level."""
-    results, tests, quoted = [], [], []
+    results, tests, quoted = [], [], list[dict[str, Any]]()
     for comparison in comparisons:
         for record, result in zip(_records(comparison), comparison.results.values(), strict=True):
             curves = {name: curve.tolist() for name, curve in result.summary.curves.items()}
@@ -96,10 +101,7 @@ def as_json(comparisons: Sequence[Comparison], extras: Extras = NO_EXTRAS) -> di
         name = comparison.masks.name
         if paired := extras.paired(comparison):
             tests.append({"set": name, "methods": paired[0], "scores": paired[1]})
-        quoted += [
-            {"method": method, "set": name, **row}
-            for method, row in extras.quoted(comparison).items()
-        ]
+        quoted += _quoted_records(comparison, extras)
     return {
         **(next(_records(comparisons[0])) if len(results) == 1 else {}),
         "format_version": FORMAT_VERSION,
@@ -138,11 +140,7 @@ def scores_csv(comparisons: Sequence[Comparison], extras: Extras = NO_EXTRAS) ->
             for name, (low, high) in result.intervals.items():
                 record |= {f"{name}_low": low, f"{name}_high": high}
             rows.append(record)
-        name = comparison.masks.name
-        rows += [
-            {"method": method, "set": name, **row}
-            for method, row in extras.quoted(comparison).items()
-        ]
+        rows += _quoted_records(comparison, extras)
     return _csv(list(dict.fromkeys(column for row in rows for column in row)), rows)
 
 

@@ -26,10 +26,10 @@ class Table:
     rows: list[tuple[str, list[tuple[str, bool]]]]
     notes: list[str]
 
-    def lines(self, escape: Callable[[str], str], mark: str, plain: str = "{}") -> list[list[str]]:
+    def lines(self, escape: Callable[[str], str], mark: str) -> list[list[str]]:
         """Returns the cells of each row, with the best ones formatted by `mark`."""
         return [
-            [escape(name), *((mark if best else plain).format(text) for text, best in cells)]
+            [escape(name), *(mark.format(text) if best else text for text, best in cells)]
             for name, cells in self.rows
         ]
 

@@ -225,3 +225,21 @@ def test_a_scene_without_a_mask_is_an_error(methods, tmp_path, cli):
 def test_a_colourised_map_is_refused(single, tmp_path, cli):
     save(tmp_path / "maps/0.png", cv2.applyColorMap(case(0)[0], cv2.COLORMAP_VIRIDIS))
     assert "0.png is a colourised" in cli(*single).err
+
+
+def test_depth_that_is_only_pictured_cannot_lose_the_report(tmp_path, cli):
+    masks = write_set(tmp_path / "set", "ab") / "GT"
+    save(tmp_path / "set/depth/a.png", scene(0)[0])
+    maps = shutil.copytree(masks, tmp_path / "maps")
+    outcome = cli("eval", "--pred", maps, "--gt", masks, "--out", tmp_path / "report")
+    assert (outcome.status, "colourised" in outcome.err) == (0, True)
+    assert json.loads((tmp_path / "report/results.json").read_text())["mae"] == 0
+
+
+def test_a_validation_split_is_scored_where_there_is_no_test_split(tmp_path, cli):
+    write_set(tmp_path / "set/train", "abc")
+    maps = shutil.copytree(write_set(tmp_path / "set/val", "de") / "GT", tmp_path / "maps")
+    assert (
+        cli("eval", "--pred", maps, "--gt", tmp_path / "set", "--json", tmp_path / "r").status == 0
+    )
+    assert json.loads((tmp_path / "r").read_text())["count"] == 2

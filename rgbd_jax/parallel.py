@@ -58,6 +58,6 @@ def map_readable(
             yield outcome
 
 
-def progress(items: Iterable[Item], label: str) -> Iterable[Item]:
+def progress(items: Iterable[Item], label: str, count: int | None = None) -> Iterable[Item]:
     """Shows a progress bar on a terminal, once the items have taken a second."""
-    return tqdm(items, label, leave=False, delay=1, disable=None)
+    return tqdm(items, label, count, leave=False, delay=1, disable=None)

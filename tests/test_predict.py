@@ -140,3 +140,15 @@ def test_unusable_weights_are_named(trained, tmp_path):
         rgbd_jax.load(path)
     with pytest.raises(rgbd_jax.InputError, match="is not a run"):
         rgbd_jax.load(tmp_path)
+
+
+def test_maps_never_replace_another_sets_masks(trained, tmp_path, cli):
+    flat = write_set(tmp_path / "flat", "a", ("{}.jpg", "{}.bmp", "{}.png"))
+    before = (flat / "a.png").read_bytes()
+    outcome = cli("predict", write_set(tmp_path / "new", "a"), "--weights", trained, "--out", flat)
+    assert (outcome.status, (flat / "a.png").read_bytes()) == (2, before)
+
+
+def test_a_backbone_that_the_weights_do_not_need_is_passed_over(predictor, trained):
+    other = rgbd_jax.load(trained, backbone="dinov2.safetensors")
+    assert other.spec == predictor.spec

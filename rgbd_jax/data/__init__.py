@@ -1,4 +1,4 @@
-"""Finding, checking and feeding data. Only `pipeline` imports JAX, and only `builders` TFDS."""
+"""Finding, checking and feeding data. Only `pipeline` imports JAX, and only builds need TFDS."""
 
 import lazy_loader
 

@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-import zlib
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from jaxtyping import UInt8
 
+from rgbd_jax.data.names import generator_for
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.data.scenes import noise
 from rgbd_jax.images.frames import Frame
@@ -16,10 +16,6 @@ from rgbd_jax.images.pixels import resize, to_uint8
 
 Rng = np.random.Generator
 _SIDE = 384  # Of a composite.
-
-
-def _generator(sample: Sample) -> Rng:
-    return np.random.default_rng(zlib.crc32(ascii(sample.name).encode()))
 
 
 def backdrops(samples: Sequence[Sample], every: int) -> list[Sample]:
@@ -32,7 +28,7 @@ def backdrops(samples: Sequence[Sample], every: int) -> list[Sample]:
 
 def _backdrop(sample: Sample) -> Frame:
     """A part of the photo that misses its object, or else a drawn texture."""
-    frame, rng = sample.read(), _generator(sample)
+    frame, rng = sample.read(), generator_for(sample.name)
     assert frame.mask is not None
     mask, empty = resize(frame.mask, frame.rgb.shape), np.zeros((1, 1), bool)
     for share in np.linspace(0.8, 0.25, 60 if rng.random() < 0.75 else 0):
@@ -70,7 +66,7 @@ def crowds(samples: Sequence[Sample], every: int) -> list[Sample]:
 
 def _crowd(sample: Sample, partner: Sample) -> Frame:
     """The mask stays that of the photo's own object, which is layer 1."""
-    rng, shape = _generator(sample), (_SIDE, _SIDE)
+    rng, shape = generator_for(sample.name), (_SIDE, _SIDE)
     own, source = (
         (resize(frame.rgb, shape), resize(np.asarray(frame.mask), shape))
         for frame in (sample.read(), (sample if rng.random() < 0.6 else partner).read())

@@ -1,4 +1,4 @@
-"""Making Depth+'s exemplar database from training splits, and giving samples Depth+."""
+"""Making Depth+'s exemplar database from training splits."""
 
 import hashlib
 import logging

@@ -68,11 +68,11 @@ def pair(files: Mapping[Role, Iterable[File]]) -> list[Group]:
     return sorted(groups, key=lambda group: fold(group.name))
 
 
-def sort_flat(files: Iterable[File], *, by_extension: bool = True) -> dict[Role, list[File]]:
+def sort_flat(files: Iterable[File]) -> dict[Role, list[File]]:
     """Tells the roles of files that share one folder.
 
     A word such as `_depth` or `_gt` gives the role if another file has the rest of the stem.
-    With `by_extension`, a BMP is the depth and a PNG the mask of a JPEG with the same stem.
+    Failing that, a BMP is the depth and a PNG the mask of a JPEG with the same stem.
     """
     files = list(files)
     roles: tuple[Role, ...] = ("depth", "mask", "photo")
@@ -87,7 +87,7 @@ def sort_flat(files: Iterable[File], *, by_extension: bool = True) -> dict[Role,
         named = [r for r in roles if (short := bare_stem(key, r)) != key and stems[short] > 1]
         if suffix in ARRAY_SUFFIXES and "mask" not in named:
             named = ["depth"]
-        elif by_extension and not named and key in jpegs:
+        elif not named and key in jpegs:
             named = [_BY_EXTENSION.get(suffix, "photo")]
         found[named[0] if named else "photo"].append(file)
     return found

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from jaxtyping import Shaped, UInt8
+from jaxtyping import Float32, Shaped, UInt8
 from numpy.typing import ArrayLike
 
 from rgbd_jax.errors import InputError
@@ -76,6 +76,11 @@ def to_rgb(pixels: Shaped[np.ndarray, "h w ..."]) -> UInt8[np.ndarray, "h w 3"]:
     pixels = np.atleast_3d(pixels)
     channels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]]
     return np.ascontiguousarray(to_uint8(channels))
+
+
+def to_lab(rgb: UInt8[np.ndarray, "h w 3"]) -> Float32[np.ndarray, "h w 3"]:
+    """Converts a photo to CIELAB."""
+    return cv2.cvtColor(rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
 
 
 def encode_png(pixels: Shaped[np.ndarray, "h w ..."]) -> bytes:

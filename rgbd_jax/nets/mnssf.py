@@ -106,7 +106,7 @@ class TwoPhase(nn.Module):
         maps = nn.sigmoid(first.sides["weighted"]).astype(rgb.dtype)
         d6 = jnp.concatenate([rgb, maps, *([coarse] if self.coarse_saliency else [])], -1)
         logits = MNSSF(self.windows, self.width, slots, name="mnssf")(d6, labels, chosen)
-        values, sides = nn.sigmoid(logits), {"idsf": first.logits}
+        values, sides = nn.sigmoid(logits), {}
         if chosen is not None:
             rest = jax.vmap(regions.average, (0, 0, None))(maps[..., :1], labels, slots)[..., 0]
             values = jnp.put_along_axis(rest, chosen, values, 1, inplace=False)

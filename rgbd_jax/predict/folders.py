@@ -34,9 +34,16 @@ def check_outputs(split: Split, out: Path) -> None:
         raise InputError(
             f"{out} holds input files, which maps could replace. Choose another --out."
         )
+    pictures = [path for path in out.iterdir() if is_picture(path)]
+    maps = {path.stem for path in pictures if path.suffix == ".png"}
+    if partner := next((p for p in pictures if p.suffix != ".png" and p.stem in maps), None):
+        raise InputError(
+            f"{out} holds input files, such as {partner.name} with its {partner.stem}.png, which "
+            "maps could replace. Choose another --out."
+        )
     if folder_role(out.resolve().name):
         ours = set((out / WRITTEN).read_text().split()) if (out / WRITTEN).exists() else set()
-        for path in filter(is_picture, out.iterdir()):
+        for path in pictures:
             if not is_clutter(path.name) and _digest(path.read_bytes()) not in ours:
                 raise InputError(
                     f"{out} holds input files, or outputs that were edited, such as {path.name}. "

@@ -159,11 +159,9 @@ def load(
     downloads once.
     """
     spec, variables, folder = read_model(weights, size)
-    if backbone is not None:
-        if spec.backbone is None:
-            raise InputError(
-                f"These {spec.model} weights hold their backbone. Leave --backbone out."
-            )
+    if backbone is not None and spec.backbone is None:
+        log.warning(f"{weights} holds its own backbone, so {backbone} is not used for it.")
+    elif backbone is not None:
         spec = dataclasses.replace(spec, backbone=str(backbone))
     elif spec.backbone and Path(spec.backbone).is_absolute() and not Path(spec.backbone).exists():
         # The training machine's copy. The checksum will tell whether the usual one is the same.

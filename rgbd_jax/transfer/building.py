@@ -5,16 +5,15 @@ import dataclasses
 import functools
 import shutil
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
-from tqdm import tqdm
 
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.images.pixels import resize
-from rgbd_jax.parallel import map_readable, thread_map
+from rgbd_jax.parallel import map_readable, progress, thread_map
 from rgbd_jax.storage import read_json, staging, write_json
 from rgbd_jax.transfer.boxes import bounding_box, overlap
 from rgbd_jax.transfer.coarse import first_round
@@ -154,7 +153,7 @@ def _write_scenes(
             key: stack.enter_context((folder / f"{key}.npy").open("wb")) for key in SCENE_TABLES
         }
         rows = map_readable(describe, range(count), problems)
-        for name, row in _progress(rows, count, "Describing exemplars"):
+        for name, row in progress(rows, "Describing exemplars", count):
             for key, entry in row.items():
                 if not names:
                     header = {"descr": entry.dtype.str, "fortran_order": False}
@@ -172,9 +171,5 @@ def _write_terms(folder: Path, names: tuple[str, ...], settings: Settings) -> No
         folder=folder, fingerprint="", settings=settings, names=names, tables=tables
     )
     rows = thread_map(functools.partial(leave_one_out_terms, database), range(len(database)))
-    shown = _progress(rows, len(database), "Ranking their boxes")
+    shown = progress(rows, "Ranking their boxes", len(database))
     np.save(folder / "terms.npy", [pad_proposals(each, settings) for each in shown])
-
-
-def _progress(items: Iterable, count: int, title: str) -> Iterable:
-    return tqdm(items, title, count, leave=False, unit="photo", disable=None)

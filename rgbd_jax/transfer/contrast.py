@@ -3,13 +3,12 @@
 import dataclasses
 from collections.abc import Mapping
 
-import cv2
 import numpy as np
 import scipy.linalg
 from jaxtyping import Float, Shaped
 from scipy.spatial.distance import cdist
 
-from rgbd_jax.images.pixels import to_uint8
+from rgbd_jax.images.pixels import to_lab, to_uint8
 from rgbd_jax.transfer.scene import Scene
 from rgbd_jax.transfer.settings import Settings
 from rgbd_jax.transfer.superpixels import Superpixels
@@ -59,7 +58,6 @@ def describe_scene(
     total = sum(scale.count for scale in scene.scales)
     scales = tuple(at_most(scale, scale.count * slots // total) for scale in scene.scales)
     scene, radius = dataclasses.replace(scene, scales=scales), settings.pixels(LOCAL_RANGE)
-    lab = cv2.cvtColor(scene.rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     firsts = np.cumsum([0, *(scale.count for scale in scales)])
     weighting = scipy.linalg.block_diag(*spatial_weighting(scene, settings))
     return {
@@ -67,6 +65,6 @@ def describe_scene(
         "weighting": np.pad(weighting.astype(np.float16), (0, slots - firsts[-1])),
         **{
             name: to_uint8(scene.paint([contrast(scale, image, radius) for scale in scales]))
-            for name, image in {"colour": lab, **maps}.items()
+            for name, image in {"colour": to_lab(scene.rgb), **maps}.items()
         },
     }

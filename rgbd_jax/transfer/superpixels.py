@@ -3,11 +3,11 @@
 import dataclasses
 import functools
 
-import cv2
 import numba
 import numpy as np
 from jaxtyping import Float, Int, Shaped, UInt8
 
+from rgbd_jax.images.pixels import to_lab
 from rgbd_jax.transfer.opencv import ximgproc
 
 
@@ -46,9 +46,8 @@ def slic(rgb: UInt8[np.ndarray, "h w 3"], count: int) -> Superpixels:
     side = min(round((height * width / count) ** 0.5), height, width)
     if side < 2:
         return Superpixels(np.arange(height * width, dtype=np.int32).reshape(height, width))
-    lab = cv2.cvtColor(rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     contributed = ximgproc()
-    clusters = contributed.createSuperpixelSLIC(lab, contributed.SLIC, side, 20)
+    clusters = contributed.createSuperpixelSLIC(to_lab(rgb), contributed.SLIC, side, 20)
     clusters.iterate(5)
     clusters.enforceLabelConnectivity(25)
     labels = clusters.getLabels()

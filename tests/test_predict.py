@@ -149,6 +149,24 @@ def test_maps_never_replace_another_sets_masks(trained, tmp_path, cli):
     assert (outcome.status, (flat / "a.png").read_bytes()) == (2, before)
 
 
+@pytest.mark.parametrize("pixels", [RGB, DEPTH, MASK, None], ids=["photo", "depth", "mask", "edit"])
+def test_only_unedited_outputs_are_replaced(trained, tmp_path, cli, pixels):
+    command = ["predict", write_set(tmp_path / "in", "a"), "--weights", trained, "--out", tmp_path]
+    assert cli(*command).status == 0
+    assert "Replacing 1 earlier" in cli(*command).out
+    path = tmp_path / "a.png"
+    before = save(path, Image.open(path).copy() if pixels is None else pixels).read_bytes()
+    assert (cli(*command).status, path.read_bytes()) == (2, before)
+
+
+def test_predicted_masks_are_not_taken_for_true_ones_in_silence(trained, tmp_path, cli):
+    root = write_set(tmp_path / "in", "abc", ("RGB/{}.jpg", "depth/{}.png", None))
+    assert (
+        cli("predict", root, "--weights", trained, "--outputs", "mask", "--out", root).status == 0
+    )
+    assert "`predict` wrote it" in cli("audit", root, "--out", tmp_path / "audit").err
+
+
 def test_a_backbone_that_the_weights_do_not_need_is_passed_over(predictor, trained):
     other = rgbd_jax.load(trained, backbone="dinov2.safetensors")
     assert other.spec == predictor.spec

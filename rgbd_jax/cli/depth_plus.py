@@ -39,21 +39,21 @@ def command(
     from rgbd_jax.data.photos import open_photos
     from rgbd_jax.data.samples import Sample
     from rgbd_jax.images.frames import Frame
-    from rgbd_jax.images.pixels import resize, write_png
-    from rgbd_jax.predict.folders import check_outputs, write_maps
+    from rgbd_jax.images.pixels import resize
+    from rgbd_jax.predict.folders import check_outputs, write_maps, write_output
     from rgbd_jax.report.stages import stage_sheet
     from rgbd_jax.transfer.cache import cached_maps, working_photo
     from rgbd_jax.transfer.estimation import estimate
 
     split = open_photos(photos, None, use_depth=False)
-    check_outputs(split, out)
+    check_outputs(split, out, [out, out / "stages"] if stages else [out])
     exemplars = find_exemplars(database, near, untagged)
 
     def compute(sample: Sample, frame: Frame) -> np.ndarray:
         result = estimate(working_photo(frame.rgb, exemplars), exemplars) if stages else None
         if result:
             picture = stage_sheet(sample.name, frame.rgb.shape, result)
-            write_png(out / "stages" / f"{sample.name}.png", picture)
+            write_output(out / "stages" / f"{sample.name}.png", picture)
         return resize(cached_maps(frame.rgb, exemplars, result).depth_plus, frame.rgb.shape)
 
     write_maps(split, out, compute, workers)

@@ -1,17 +1,19 @@
 """Opening a folder or archive as splits of samples."""
 
+import contextlib
 import functools
 import logging
 from pathlib import Path
 
 from rgbd_jax.data.benchmarks import BENCHMARKS, benchmark_in
 from rgbd_jax.data.layouts import EXPECTED_TREE, Shelf, discover, files_of
-from rgbd_jax.data.names import WRITTEN, is_picture, split_of
+from rgbd_jax.data.names import is_picture, split_of
 from rgbd_jax.data.pairing import Group
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.files import File, list_files
 from rgbd_jax.images.frames import Untagged, read_frame
+from rgbd_jax.images.marks import is_marked
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +46,10 @@ def open_shelf(root: Path, shelf: Shelf, untagged: Untagged | None = None) -> Sp
             names = tuple(file.name for file in files)
             stamp = repr([untagged, *(file.stamp for file in files)])
             samples.append(Sample(group.name, names, str(source), read, stamp=stamp))
-    masks = {Path(file.name).parent for group in shelf.groups if (file := group.get("mask"))}
-    for folder in (folder for folder in masks if (folder / WRITTEN).exists()):
-        log.warning(f"{folder} is taken as true masks, but `predict` has written to it.")
+    first = next(filter(None, (group.get("mask") for group in shelf.groups)), None)
+    with contextlib.suppress(InputError):  # Reading the scene reports an unreadable file.
+        if first and is_marked(first.read()):
+            log.warning(f"{first.name} is taken as a true mask, but `predict` wrote it.")
     name = set_name(source.absolute())
     benchmark = benchmark_in(*name.split("/"), *shelf.folder.parts)
     if shelf.split and split_of(name) != shelf.split:

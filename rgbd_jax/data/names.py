@@ -16,7 +16,6 @@ from rgbd_jax.images.formats import SUFFIXES
 
 Role = Literal["photo", "depth", "mask", "map"]
 Named = TypeVar("Named", bound=Any)
-WRITTEN = ".written-by-rgbd-jax"  # Lists the checksums of our outputs in a folder.
 
 _FILE_WORDS: dict[Role, str] = {
     "depth": "depth|disp|disparity",

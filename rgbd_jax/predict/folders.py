@@ -1,18 +1,18 @@
 """Writing a map for each photo of a folder."""
 
 import logging
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Shaped
 
-from rgbd_jax.data.names import WRITTEN, folder_role, is_picture
+from rgbd_jax.data.folders import pictures_in
+from rgbd_jax.data.names import folder_role, is_picture
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.errors import InputError, about, refuse
-from rgbd_jax.images.files import is_clutter
 from rgbd_jax.images.frames import Frame
+from rgbd_jax.images.marks import MARKED_WITHIN, is_marked, mark
 from rgbd_jax.images.pixels import encode_png
 from rgbd_jax.parallel import map_readable, progress
 from rgbd_jax.storage import replacing
@@ -20,49 +20,43 @@ from rgbd_jax.storage import replacing
 log = logging.getLogger(__name__)
 
 
-def check_outputs(split: Split, out: Path) -> None:
-    """Raises InputError if maps in `out` could replace photos, depth maps or masks."""
-    if not out.is_dir():
-        if is_picture(out):
-            raise InputError(f"--out takes a folder, and {out} is named as a picture.")
-        return
+def check_outputs(split: Split, out: Path, folders: Iterable[Path]) -> None:
+    """Raises InputError if a PNG for each scene, in `folders` of `out`, could spoil users' files.
+
+    Only our own unedited outputs are replaced.
+    """
+    if not out.is_dir() and is_picture(out):
+        raise InputError(f"--out takes a folder, and {out} is named as a picture.")
     files = [Path(name) for sample in split.samples for name in sample.files]
-    folders = {file.parent for file in files} | {
-        f.resolve().parent for f in files if f.is_symlink()
-    }
-    if any(folder.exists() and out.samefile(folder) for folder in folders):
-        raise InputError(
-            f"{out} holds input files, which maps could replace. Choose another --out."
-        )
-    pictures = [path for path in out.iterdir() if is_picture(path)]
-    maps = {path.stem for path in pictures if path.suffix == ".png"}
-    if partner := next((p for p in pictures if p.suffix != ".png" and p.stem in maps), None):
-        raise InputError(
-            f"{out} holds input files, such as {partner.name} with its {partner.stem}.png, which "
-            "maps could replace. Choose another --out."
-        )
-    if folder_role(out.resolve().name):
-        ours = set((out / WRITTEN).read_text().split()) if (out / WRITTEN).exists() else set()
-        for path in pictures:
-            if not is_clutter(path.name) and _digest(path.read_bytes()) not in ours:
+    inputs = {file.parent for file in files} | {f.resolve().parent for f in files if f.is_symlink()}
+    for folder in filter(Path.is_dir, folders):
+        if any(other.exists() and folder.samefile(other) for other in inputs):
+            raise InputError(
+                f"{folder} holds input files, which maps could replace. Choose another --out."
+            )
+        earlier = [p for s in split.samples if (p := folder / f"{s.name}.png").is_file()]
+        # In a folder that is named as inputs are, a new file too could be taken for one.
+        others = pictures_in(folder) if folder_role(folder.resolve().name) else []
+        for path in (*earlier, *(Path(file.name) for file in others)):
+            if not _is_replaceable(path):
                 raise InputError(
-                    f"{out} holds input files, or outputs that were edited, such as {path.name}. "
-                    "Choose another --out."
+                    f"{folder} holds input files, or outputs that were edited or are another "
+                    f"program's, such as {path.name}. Choose another --out, or move them away."
                 )
+        if earlier:
+            log.info(f"Replacing {len(earlier)} earlier output(s) in {folder}")
 
 
-def _digest(data: bytes) -> str:
-    return f"{zlib.crc32(data):08x}"
+def _is_replaceable(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(MARKED_WITHIN)
+    return is_marked(start) or len(start) < MARKED_WITHIN  # No whole PNG is so short.
 
 
 def write_output(path: Path, pixels: Shaped[np.ndarray, "h w ..."]) -> None:
-    """Writes a PNG. In a folder that is named as inputs are, it notes that the file is ours."""
-    data = encode_png(pixels)
+    """Writes a PNG that is marked as ours."""
     with replacing(path) as partial:
-        partial.write_bytes(data)
-        if folder_role(path.parent.resolve().name):
-            with (path.parent / WRITTEN).open("a") as record:
-                record.write(f"\n{_digest(data)}\n")
+        partial.write_bytes(mark(encode_png(pixels)))
 
 
 def write_maps(

@@ -38,9 +38,10 @@ def predict_split(
         raise InputError(f"--batch must be at least 1; got {batch}.")
     size = max(min(batch or (1 if jax.default_backend() == "cpu" else 16), len(split.samples)), 1)
     folders = {k: out if k == "map" else out / f"{k}s" for k in outputs if k != "ratings"}
-    for folder in folders.values():
-        check_outputs(split, folder)
+    check_outputs(split, out, folders.values())
     predictor.check(has_depth="depth" in split.roles, near=near)
+    if predictor.reads_depth and "depth" not in split.roles and not predictor.model.transfers:
+        log.info("Using colour alone. If there is depth, pass it with --depth.")
     for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)
 

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from rgbd_jax.nets.layers import Conv, ConvBlock, recomputed
+from rgbd_jax.nets.layers import Conv, ConvBlock, check_maps, recomputed
 
 Fusion = Literal["add", "multiply", "weight", "fpm"]
 
@@ -27,6 +27,7 @@ class FPM(nn.Module):
     def __call__(
         self, colour: Float[Array, "b h w c"], depth: Float[Array, "b h w c"], *, train: bool
     ) -> Float[Array, "b h w 1"]:
+        check_maps(colour, depth)
         match self.fusion:
             case "add":
                 fused = colour + depth

@@ -4,7 +4,14 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from rgbd_jax.nets.layers import ConvBlock, SaliencyHead, SqueezeExcite, recomputed, resize_like
+from rgbd_jax.nets.layers import (
+    ConvBlock,
+    SaliencyHead,
+    SqueezeExcite,
+    check_maps,
+    recomputed,
+    resize_like,
+)
 
 
 class GCA(nn.Module):
@@ -42,6 +49,7 @@ class AFE(nn.Module):
     def __call__(
         self, x: Float[Array, "b h w c"], saliency: Float[Array, "b _ _ 1"], *, train: bool
     ) -> Float[Array, "b h w c"]:
+        check_maps(x, saliency)
         guided = resize_like(saliency, x) * x + x
         guided = ConvBlock(x.shape[-1], name="block")(guided, train=train)
         return x + SqueezeExcite(name="attention")(guided)
@@ -58,6 +66,7 @@ class CFE(nn.Module):
     def __call__(
         self, primary: Float[Array, "b h w c"], auxiliary: Float[Array, "b h w c"], *, train: bool
     ) -> tuple[Float[Array, "b h w c"], Float[Array, "b h w 1"]]:
+        check_maps(primary, auxiliary)
         width = primary.shape[-1]
         refined = SaliencyHead(width, name="refined")(auxiliary, train=train)  # Eq. 6
         initial = nn.sigmoid(refined) * primary + primary  # Eq. 7

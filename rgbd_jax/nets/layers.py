@@ -42,6 +42,20 @@ class Prediction:
     sides: dict[str, Float[Array, "b _ _ 1"]]
 
 
+def check_maps(*maps: Array) -> None:
+    """Raises ValueError unless these are batches of floating-point maps, of one length."""
+    if any(x.ndim != 4 or x.shape[0] != maps[0].shape[0] for x in maps):
+        raise ValueError(
+            f"Expected shapes (batch, height, width, channels) with one batch size; got "
+            f"{[x.shape for x in maps]}. Under vmap, each element needs a batch axis too."
+        )
+    if not all(jnp.issubdtype(x.dtype, jnp.floating) for x in maps):
+        raise ValueError(
+            "Expected floating-point maps, with images and masks in [0, 1]; got "
+            f"{[x.dtype.name for x in maps]}."
+        )
+
+
 def recomputed(call: Call) -> Call:
     """Makes a method keep only its inputs for the gradient, on a CPU and where its maps are large.
 
@@ -70,6 +84,7 @@ class Conv(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w features"]:
+        check_maps(x)
         shape = (self.size, self.size, x.shape[-1], self.features)
         kernel = self.param("kernel", self.kernel_init, shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
@@ -163,8 +178,7 @@ def _double(x: Float[Array, "b h w c"], axis: int) -> Float[Array, "b _ _ c"]:
 
 def standardise(image: Float[Array, "b h w _"]) -> Float[Array, "b h w 3"]:
     """Applies ImageNet's mean and deviation to three channels, or to three copies of one."""
-    if not jnp.issubdtype(image.dtype, jnp.floating):
-        raise ValueError(f"Expected floating-point images in [0, 1]; got {image.dtype}.")
+    check_maps(image)
     return ((jnp.asarray(image) - IMAGENET_MEAN) / IMAGENET_DEVIATION).astype(image.dtype)
 
 

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from rgbd_jax.nets.layers import Prediction, resize_like
+from rgbd_jax.nets.layers import Prediction, check_maps, resize_like
 
 SIDE_WEIGHTS = {"side": 1.0, "coarse": 0.5, "refined": 0.2}  # 1, lambda1 and lambda2 of Eq. 16.
 
@@ -22,9 +22,11 @@ def bce_iou_loss(
 ) -> Float[Array, ""]:
     """Eq. 15: binary cross-entropy plus 1 - IoU, on logits resized to the mask.
 
-    The IoU is taken per image, with 1 added above and below so that an empty mask has one.
-    `weights` scales each image's loss.
+    The mask is boolean, or floats in [0, 1]. The IoU is taken per image, with 1 added above and
+    below so that an empty mask has one. `weights` scales each image's loss.
     """
+    mask = mask.astype(jnp.float32) if mask.dtype == bool else mask
+    check_maps(logits, mask)
     logits = resize_like(logits.astype(jnp.float32), mask)
     chex.assert_equal_shape([logits, mask])
     saliency = jax.nn.sigmoid(logits)

@@ -145,3 +145,28 @@ def test_equations_16_to_18_weigh_each_side(name, weight):
     mask, perfect = jnp.ones((1, 1, 1, 1)), jnp.full((1, 1, 1, 1), 40.0)
     loss = supervised_loss(Prediction(perfect, {name: 0 * perfect}), mask)
     assert_close(loss, weight * (np.log(2) + 1 - 1.5 / 2))
+
+
+MAPS = np.ones((2, 4, 4, 1), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("module", "inputs", "message"),
+    [
+        (GCA(2), [np.uint8(MAPS)], "floating-point"),
+        (GCA(2), [MAPS[0]], "batch axis"),
+        (AFE(), [MAPS, MAPS[:1]], "one batch size"),
+        (AFE(), [MAPS, MAPS[..., 0]], "batch, height"),
+        (CFE(), [np.uint8(MAPS), MAPS], "floating-point"),
+        (FPM(), [MAPS[0], MAPS[0]], "batch axis"),
+    ],
+)
+def test_wrong_maps_are_refused(module, inputs, message):
+    with pytest.raises(ValueError, match=message):
+        module.init(jax.random.key(0), *inputs, train=False)
+
+
+def test_the_loss_takes_a_boolean_mask_and_refuses_8_bits():
+    assert bce_iou_loss(0 * MAPS, MAPS > 0) == pytest.approx(np.log(2) + 1 - 9 / 17)
+    with pytest.raises(ValueError, match=r"in \[0, 1\]"):
+        bce_iou_loss(MAPS, np.uint8(255 * MAPS))

@@ -28,7 +28,9 @@ _FILE_PATTERNS = {
 }
 _FOLDER_PATTERNS: dict[Role, re.Pattern[str]] = {
     "photo": re.compile(r"(rgb|image|img|photo|colou?r|lr|jpegimage)s?(images?)?"),
-    "depth": re.compile(r"(raw)?depths?(maps?|images?)?|disparity"),
+    "depth": re.compile(
+        r"(raw|aligned)?depths?(maps?|images?|aligned|registered|tocolou?r)?|disparity"
+    ),
     "mask": re.compile(r"(gt|mask|groundtruth|label|annotation)s?"),
 }
 _SPLIT = re.compile(r"(?<![a-z])(train|test|val)(?:ing|id|idation)?(?:data)?(?:sets?)?(?![a-z])")

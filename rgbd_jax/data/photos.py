@@ -1,12 +1,14 @@
 """Opening photos that are to be predicted, which need no masks and no particular layout."""
 
+import collections
 import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from rgbd_jax.data.folders import find_shelves, open_shelf, pictures_in
 from rgbd_jax.data.layouts import Shelf, files_of
-from rgbd_jax.data.names import fold, folder_role
+from rgbd_jax.data.names import Role, fold, folder_role
 from rgbd_jax.data.pairing import Group, pair, sort_flat, stem_of
 from rgbd_jax.data.samples import Split
 from rgbd_jax.errors import InputError, refuse
@@ -57,7 +59,10 @@ def _own_shelf(folder: Path, depth: Path | None) -> Shelf:
         shelves = top
     if len(shelves) > 1:
         names = ", ".join(sorted({str(folder / shelf.folder) for shelf in shelves}))
-        raise InputError(f"{folder} holds several sets or splits ({names}). Give one of them.")
+        raise InputError(
+            f"{folder} holds several sets or splits ({names}). Give one of them, with --depth if "
+            "its depth is in another."
+        )
     return shelves[0] if shelves else Shelf(PurePosixPath(), None, [])
 
 
@@ -77,6 +82,8 @@ def _settle_roles(folder: Path, shelf: Shelf, depth: Path | None) -> list[Group]
     files = list(files_of(groups))
     if len({Path(file.name).parent for file in files}) != 1:
         return groups
+    if numbered := _pair_by_number(files):
+        return numbered
     # In one folder, roles are read from names. They are believed only if most scenes agree.
     partnered = [group for group in groups if len(group.files) > 1]
     if 2 * len(partnered) <= len(groups):
@@ -97,6 +104,20 @@ def _settle_roles(folder: Path, shelf: Shelf, depth: Path | None) -> list[Group]
     )
     log.info(f"Took {len(partners)} file(s) as depth or masks, such as {partners[0]}.")
     return groups
+
+
+def _pair_by_number(files: list[File]) -> list[Group]:
+    """Pairs `frame007.jpg` with `depth007.png`, if all the files pair so."""
+    by_number: dict[str, dict[Role, list[File]]] = collections.defaultdict(dict)
+    for file in files:
+        if not (parts := re.fullmatch(r"(\D+?)[\W_]?(\d+)", fold(stem_of(file)))):
+            return []
+        role: Role = "depth" if parts[1] == "depth" else "photo"
+        by_number[parts[2]].setdefault(role, []).append(file)
+    if any(list(map(len, found.values())) != [1, 1] for found in by_number.values()):
+        return []
+    pairs = [(found["photo"], found["depth"]) for found in by_number.values()]
+    return [Group(stem_of(photo[0]), {"photo": photo, "depth": depth}) for photo, depth in pairs]
 
 
 def _is_single(path: Path) -> bool:

@@ -38,3 +38,19 @@ def test_photos_that_would_share_an_output_are_refused(tmp_path):
     (tmp_path / "test.lst").write_text("\n".join(lines))
     with pytest.raises(InputError, match="same output"):
         names(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        ("frame00{}.jpg", "depth00{}.png"),
+        ("frame_{}.png", "Depth_{}.png"),
+        ("color/{}.png", "aligned_depth_to_color/{}.png"),
+        ("rgb/{}.png", "depth_registered/{}.png"),
+    ],
+)
+def test_a_cameras_layouts(tmp_path, layout):
+    samples = open_photos(write_set(tmp_path, "12", (*layout, None)), None).samples
+    assert [s.files for s in samples] == [
+        tuple(str(tmp_path / name.format(number)) for name in layout) for number in "12"
+    ]

@@ -30,6 +30,11 @@ class Run:
         return self.folder / "weights.safetensors"
 
     @property
+    def results(self) -> Path:
+        """The final weights' scores on the test splits."""
+        return self.folder / "results.json"
+
+    @property
     def checkpoints(self) -> Path:
         """The folder of checkpoints."""
         return self.folder / "checkpoints"
@@ -62,3 +67,8 @@ class Run:
     def write(self, record: dict[str, Any]) -> None:
         """Replaces the record."""
         write_json(self.record, {**record, "format_version": FORMAT_VERSION})
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """Returns the runs directly in a folder, such as an ablation's."""
+    return sorted(path for path in folder.glob("*/") if Run(path).record.exists())

@@ -75,10 +75,13 @@ def staging(folder: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def replacing_all(folder: Path) -> Iterator[Path]:
-    """Yields a hidden folder, whose files move into `folder` only if the block succeeds."""
+    """Yields a hidden folder, whose files move into `folder` only if the block succeeds.
+
+    JSON files go first, since they show whose the others are.
+    """
     with staging(folder) as partial:
         yield partial
-        for path in list(partial.iterdir()):
+        for path in sorted(partial.iterdir(), key=lambda path: path.suffix != ".json"):
             path.replace(folder / path.name)
 
 

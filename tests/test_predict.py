@@ -170,3 +170,10 @@ def test_predicted_masks_are_not_taken_for_true_ones_in_silence(trained, tmp_pat
 def test_a_backbone_that_the_weights_do_not_need_is_passed_over(predictor, trained):
     other = rgbd_jax.load(trained, backbone="dinov2.safetensors")
     assert other.spec == predictor.spec
+
+
+def test_home_is_expanded_where_a_shell_leaves_it(trained, tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_set(tmp_path / "my set", "a")
+    assert cli("predict", "~/my set", "--weights", trained, "--out=~/maps").status == 0
+    assert (tmp_path / "maps/a.png").exists()

@@ -48,12 +48,14 @@ def command(
         raise InputError("There is no test split to compare the rows on. Give one with --test.")
     runtime.cache_compilation()
     from rgbd_jax.evaluation.runs import score_runs
-    from rgbd_jax.report.bundle import write_report
+    from rgbd_jax.report.bundle import check_report_folder, write_report
     from rgbd_jax.report.records import Extras
     from rgbd_jax.report.tables import terminal_tables
+    from rgbd_jax.runs import runs_in
     from rgbd_jax.training.plan import Plan, with_defaults
     from rgbd_jax.training.runner import train
 
+    check_report_folder(out / "report")
     plan = Plan.of(next(iter(planned.values())))  # The rows all need the same of their data.
     surveys = check(
         with_distinct_names(testing),
@@ -69,3 +71,5 @@ def command(
     extras = Extras(columns=("max_f", "max_e", "s_measure", "mae"))
     log.info(terminal_tables(comparisons, extras))
     write_report(comparisons, extras, out / "report")
+    if others := [path.name for path in runs_in(out) if path not in runs.values()]:
+        log.warning(f"The report leaves out {', '.join(others)}. Add them to --rows to have them.")

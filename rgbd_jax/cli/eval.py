@@ -52,6 +52,7 @@ def command(
     from rgbd_jax.metrics.image import SCORES
     from rgbd_jax.report.records import Extras, as_json
     from rgbd_jax.report.tables import terminal_tables
+    from rgbd_jax.runs import Run
     from rgbd_jax.storage import write_json
 
     unknown = [name for name in columns or () if name not in SCORES]
@@ -59,6 +60,12 @@ def command(
     sources = [*map(str, gt or []), *(data or [])]
     if bool(pred) == bool(weights) or not sources or (degraded and pred):
         raise InputError("Give either --pred with --gt, or --weights with --data (and --degraded).")
+    if json and (run := Run(json.parent)).record.exists() and json in (run.record, run.results):
+        raise InputError(f"{json} is a run's own file. Choose another --json.")
+    if out:
+        from rgbd_jax.report.bundle import check_report_folder, write_report
+
+        check_report_folder(out)
     if pred:
         from rgbd_jax.evaluation.methods import find_methods
         from rgbd_jax.evaluation.saved import score_saved
@@ -91,6 +98,4 @@ def command(
     if json:
         write_json(json, as_json(comparisons, extras))
     if out:
-        from rgbd_jax.report.bundle import write_report
-
         write_report(comparisons, extras, out)

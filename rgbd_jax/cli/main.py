@@ -1,6 +1,9 @@
 """The `rgbd-jax` command."""
 
+import re
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import cyclopts
 
@@ -20,8 +23,14 @@ for _module in (train, predict, eval, export, audit, depth_plus, ablate):
     app.command(_module.command, name=_module.__name__.rpartition(".")[2].replace("_", "-"))
 
 
+def _expand_home(argument: str) -> str:
+    """A shell leaves `~` alone in quotes and after `--option=`."""
+    return re.sub(r"^(--[\w-]+=)?~(?=/|$)", lambda m: f"{m[1] or ''}{Path.home()}", argument)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
     runtime.one_thread_per_call()
     runtime.collect_seldom()
-    return run_reporting(lambda: app(arguments, exit_on_error=False, print_error=False))
+    words = list(map(_expand_home, sys.argv[1:] if arguments is None else arguments))
+    return run_reporting(lambda: app(words, exit_on_error=False, print_error=False))

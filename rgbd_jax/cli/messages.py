@@ -42,6 +42,9 @@ def run_reporting(job: Callable[[], object]) -> int:
     warnings.filterwarnings("ignore", message="Image size .* exceeds limit")  # We have our own.
     try:
         job()
+    except cyclopts.UnusedCliTokensError as error:
+        status = 2
+        message = f"Error: {error} Give a folder in place of several files, and quote any spaces."
     except (InputError, cyclopts.CycloptsError) as error:
         status, message = 2, f"Error: {error}"
     except RunError as error:

@@ -47,6 +47,10 @@ class Spec:
         except TypeError as error:
             raise InputError(f"{origin} is damaged ({error}). Restore it from a copy.") from error
 
+    def suits(self, size: int) -> bool:
+        """Tells whether the weights work on inputs of another side."""
+        return self.size / 2 <= size <= 2 * self.size
+
     def preprocess(self, frame: Frame, near: Near | None) -> dict[str, Shaped[np.ndarray, "s s _"]]:
         """Returns `rgb`, and if the frame has them `mask` in 8 bits and `depth` in [0, 1]."""
         shape = (self.size, self.size)

@@ -24,7 +24,7 @@ from rgbd_jax.models.spec import Spec
 from rgbd_jax.nets.fast import fast_paths
 from rgbd_jax.nets.inference import for_inference
 from rgbd_jax.predict.detection import Detection
-from rgbd_jax.runs import Run
+from rgbd_jax.runs import Run, runs_in
 from rgbd_jax.weights.files import Variables, read_weights, weights_path
 
 if TYPE_CHECKING:
@@ -174,7 +174,7 @@ def read_model(weights: str | Path | None, size: int | None = None) -> tuple[Spe
     spec, variables, folder = _read_stored(weights)
     if size is not None:
         get_model(spec.model).check_size(size)
-        if not spec.size / 2 <= size <= 2 * spec.size:
+        if not spec.suits(size):
             raise InputError(
                 f"These weights are for {spec.size} px and would fail at {size}. Keep --size "
                 "within a factor of 2, or train at that size."
@@ -192,7 +192,10 @@ def _read_stored(weights: str | Path | None) -> tuple[Spec, Variables, Path]:
 
     run = Run(path.parent)
     if not run.record.exists():
-        raise InputError(f"{run.folder} is not a run. Give the folder that training had as --out.")
+        inner = (
+            " or ".join(map(str, runs_in(run.folder))) or "the folder that training had as --out"
+        )
+        raise InputError(f"{run.folder} is not a run. Give {inner}.")
     record = run.read()
     spec = Spec.from_stored(record["spec"], run.record)
     shapes = get_model(spec.model).variable_shapes(spec)

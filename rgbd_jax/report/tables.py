@@ -102,9 +102,9 @@ def _notes(comparison: Comparison, extras: Extras, digits: int) -> Iterator[str]
 
 
 def _split_headings(table: Table) -> list[list[str]]:
-    """Returns two rows of headings: the variants above the measures."""
+    """Returns the rows of headings: any variants above the measures."""
     parts = [heading.rpartition(" ") for heading in ["method", *table.headings]]
-    return [[part[0] for part in parts], [part[2] for part in parts]]
+    return [row for side in (0, 2) if any(row := [part[side] for part in parts])]
 
 
 def terminal_tables(comparisons: Sequence[Comparison], extras: Extras = NO_EXTRAS) -> str:

@@ -92,7 +92,7 @@ def train(
         if not hosts.leads():
             return
         if stored and stored["finished"]:
-            log.info(f"{out} has already finished: nothing to do.")
+            log.info(f"{out} has already finished: nothing to do. `eval` scores it on other sets.")
             return
         log.info(f"Weights: {run.weights}")
         if tested_on:
@@ -171,8 +171,6 @@ def _score(run: Run, surveys: Sequence[Survey]) -> None:
 
     comparisons = score_runs(name_paths([run.folder]), surveys)
     log.info(terminal_tables(comparisons))
-    write_json(run.folder / "results.json", as_json(comparisons))
+    write_json(run.results, as_json(comparisons))
     write_png(run.folder / "predictions.png", comparison_grid(comparisons))
-    log.info(
-        f"Scores and a picture: {run.folder / 'results.json'}, {run.folder / 'predictions.png'}"
-    )
+    log.info(f"Scores and a picture: {run.results}, {run.folder / 'predictions.png'}")

@@ -1,14 +1,20 @@
 """What a run starts from: its first variables, and its samples as examples."""
 
+import logging
+from pathlib import Path
+
 import jax
 
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.data.spool import Example
 from rgbd_jax.errors import InputError, about
 from rgbd_jax.models.base import Prepare
+from rgbd_jax.models.spec import Spec
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.weights.backbones import check_backbone
 from rgbd_jax.weights.files import Variables, read_weights, weights_path
+
+log = logging.getLogger(__name__)
 
 
 def first_variables(plan: Plan) -> Variables:
@@ -26,7 +32,13 @@ def first_variables(plan: Plan) -> Variables:
     if (stored["model"], found) != (settings.model, wanted):
         raise InputError(
             f"The weights to start from ({settings.init}) are of {stored['model']} with "
-            f"{stored['options']}. Give the same settings, or other weights as --init."
+            f"{stored['options']}. Give --model {stored['model']} and the same settings, or other "
+            "weights as --init."
+        )
+    if not Spec.from_stored(stored, Path(settings.init)).suits(plan.spec.size):
+        log.warning(
+            f"The weights to start from are for {stored['size']} px and fail at {plan.spec.size}, "
+            "so a short run will end worse than they are. Keep --size within a factor of 2."
         )
     if (crc32 := stored.get("backbone_crc32")) is not None:
         check_backbone(str(plan.spec.backbone), crc32)

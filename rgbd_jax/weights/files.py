@@ -39,6 +39,8 @@ def open_tensors(path: Path) -> Iterator[Any]:
     """Opens a safetensors file, or raises InputError if it is missing or damaged."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
+    if path.suffix == ".onnx":
+        raise InputError(f"{path} is for ONNX Runtime. Give the run or the safetensors file.")
     try:
         with safetensors.safe_open(path, "numpy") as tensors:
             yield tensors

@@ -59,3 +59,13 @@ def test_the_depth_degradations():
     np.testing.assert_array_equal(spoiled["shifted"][:, 5:], depth[:, :-5])
     assert np.isnan(spoiled["holed"]).mean() == pytest.approx(0.3, abs=0.01)
     assert (np.ptp(spoiled["flattened"]), spoiled["swapped"].mean()) == (0, 0.25)
+
+
+def test_a_report_replaces_nothing_but_a_report(trained, dataset, tmp_path, cli):
+    run, masks = shutil.copytree(trained, tmp_path / "run"), dataset / "test/GT"
+    (tmp_path / "results.tex").write_text("mine")
+    command = ["eval", "--pred", masks, "--gt", masks]
+    for target in (["--out", run], ["--json", run / "results.json"], ["--out", tmp_path]):
+        assert cli(*command, *target).status == 2
+    assert (run / "results.json").read_bytes() == (trained / "results.json").read_bytes()
+    assert (tmp_path / "results.tex").read_text() == "mine"

@@ -253,5 +253,8 @@ def test_a_run_remembers_what_its_init_was_trained_on(trained, dataset, tmp_path
     options = [*TINY, "--recipe", "fast", "--steps", 1, "--init", trained, "--out", tmp_path]
     options += ["--data", dataset / "test", "--test", dataset / "train"]
     assert "are of rgdnet" in cli("train", *options, "--model", "dgrnet").err
-    assert cli("train", *options, "--model", "rgdnet").status == 0
+    assert (
+        "fail at 80"
+        in cli("train", *options[:2], "--size", 80, *options[4:], "--model", "rgdnet").err
+    )
     assert len(json.loads((tmp_path / "results.json").read_text())["training_overlap"]) == 24

@@ -7,7 +7,6 @@ The many photos are 50 scenes, each tinted in many ways so that no cache can ser
 """
 
 import argparse
-import concurrent.futures
 import contextlib
 import functools
 import os
@@ -22,7 +21,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from timing import COMMAND, Usage, link, run, save_scene
+from timing import COMMAND, Usage, apart, link, run, save_scene
 
 import rgbd_jax
 from rgbd_jax.data.scenes import generate_scene
@@ -156,8 +155,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ["RGBD_JAX_CACHE"] = str(Path("cache").absolute())
         # Apart, since a command's peak memory starts from that of the process that starts it.
-        with concurrent.futures.ProcessPoolExecutor(1) as pool:
-            pool.submit(write_inputs, arguments.many).result()
+        apart(write_inputs, arguments.many)
         time_commands(weights, arguments.only)
         time_training(arguments.only)
         if "functions" in arguments.only:

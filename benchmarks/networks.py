@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import COMMAND, link, run, save_scene
+from timing import COMMAND, apart, link, run, save_scene
 
 from rgbd_jax.data.scenes import generate_scene
 
@@ -45,14 +45,6 @@ def frames(count: int) -> Iterator[tuple[Any, Any, Any]]:
     for seed in range(count):
         frame = generate_scene(seed, "cluttered", 640)
         yield frame.rgb[80:560], frame.depth[80:560], frame.mask[80:560]
-
-
-def apart(job: Callable[..., Any], *arguments: Any) -> Any:
-    """Runs one of the functions below in a new process, so that none holds another's memory."""
-    code = f"import json, networks; print(json.dumps(networks.{job.__name__}(*{arguments!r})))"
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    output = subprocess.check_output([sys.executable, "-c", code], env=environment)
-    return json.loads(output.splitlines()[-1])
 
 
 def write_inputs(folder: str, dinov2: str) -> tuple[str, str]:

@@ -1,12 +1,13 @@
 """Timing whole commands, start-up included."""
 
+import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -27,6 +28,15 @@ def run(*arguments: str | Path, **environment: str) -> Usage:
     if status:
         sys.exit(f"Failed: {arguments}")
     return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def apart(job: Callable[..., Any], *arguments: Any) -> Any:
+    """Runs a benchmark's function in a new process, so that none holds another's memory."""
+    module = Path(job.__code__.co_filename).stem
+    code = f"import json, {module}; print(json.dumps({module}.{job.__name__}(*{arguments!r})))"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    output = subprocess.check_output([sys.executable, "-c", code], env=environment)
+    return json.loads(output.splitlines()[-1])
 
 
 def save_scene(folder: Path, stem: str, parts: Sequence[np.ndarray]) -> None:

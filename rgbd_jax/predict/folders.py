@@ -27,9 +27,11 @@ def check_outputs(split: Split, out: Path, folders: Iterable[Path]) -> None:
     """
     if not out.is_dir() and is_picture(out):
         raise InputError(f"--out takes a folder, and {out} is named as a picture.")
+    if not (existing := list(filter(Path.is_dir, folders))):
+        return
     files = [Path(name) for sample in split.samples for name in sample.files]
     inputs = {file.parent for file in files} | {f.resolve().parent for f in files if f.is_symlink()}
-    for folder in filter(Path.is_dir, folders):
+    for folder in existing:
         if any(other.exists() and folder.samefile(other) for other in inputs):
             raise InputError(
                 f"{folder} holds input files, which maps could replace. Choose another --out."
@@ -37,7 +39,7 @@ def check_outputs(split: Split, out: Path, folders: Iterable[Path]) -> None:
         earlier = [p for s in split.samples if (p := folder / f"{s.name}.png").is_file()]
         # In a folder that is named as inputs are, a new file too could be taken for one.
         others = pictures_in(folder) if folder_role(folder.resolve().name) else []
-        for path in (*earlier, *(Path(file.name) for file in others)):
+        for path in dict.fromkeys([*earlier, *(Path(file.name) for file in others)]):
             if not _is_replaceable(path):
                 raise InputError(
                     f"{folder} holds input files, or outputs that were edited or are another "

@@ -13,6 +13,8 @@ from rgbd_jax.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+PIXELS_AT_ONCE = 40_000_000  # In the photos that one map works on. A larger photo goes alone.
+
 
 def cores() -> int:
     """Returns the number of cores that this process may use."""
@@ -20,21 +22,28 @@ def cores() -> int:
 
 
 def thread_map(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int | None = None,
+    *,
+    pixels: Callable[[Item], int] = lambda _: 0,
 ) -> Iterator[Result]:
-    """Like `Executor.map`, but only a few items ahead of the consumer.
+    """Like `Executor.map`, but only a few items ahead of the consumer, and fewer if they are huge.
 
     Threads, because decoders release the GIL and forking after JAX has started is unsafe.
     """
     workers = workers or min(cores(), 16)
-    pending: collections.deque[Future[Result]] = collections.deque()
+    pending: collections.deque[tuple[Future[Result], int]] = collections.deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 4 * workers:
-                yield pending.popleft().result()
+            size = pixels(item)
+            while pending and (
+                len(pending) > 4 * workers or size + sum(n for _, n in pending) > PIXELS_AT_ONCE
+            ):
+                yield pending.popleft()[0].result()
+            pending.append((pool.submit(function, item), size))
         while pending:
-            yield pending.popleft().result()
+            yield pending.popleft()[0].result()
 
 
 def map_readable(
@@ -42,6 +51,8 @@ def map_readable(
     items: Iterable[Item],
     problems: list[str],
     workers: int | None = None,
+    *,
+    pixels: Callable[[Item], int] = lambda _: 0,
 ) -> Iterator[Result]:
     """Like `thread_map`, but an item's InputError goes to `problems` and the rest go on."""
 
@@ -51,7 +62,7 @@ def map_readable(
         except InputError as error:
             return error
 
-    for outcome in thread_map(attempt, items, workers):
+    for outcome in thread_map(attempt, items, workers, pixels=pixels):
         if isinstance(outcome, InputError):
             problems.extend(outcome.problems)
         else:

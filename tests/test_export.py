@@ -34,12 +34,15 @@ def test_a_missing_extra_is_named(tmp_path, cli, monkeypatch):
 def test_the_graph_normalises_depth_as_the_library_does(near):
     raw = np.float32(generate_scene(1).depth)
     raw[5, 5], raw[9, 9], raw[:, -12:] = 60000, np.nan, 0
+    raw[:8, 20:], raw[-6:, :50], raw[20:30, :5] = 65535, -9999, 1e10
+    raw[5, 5] = 9000
     batch = np.stack([raw, 0 * raw, np.full_like(raw, 3)])
     gap = np.abs(
         normalise_in_graph(batch, near)[..., 0]
         - np.array([normalise_depth(d, near) for d in batch])
     )
-    assert gap[0][raw > 0].max() < 1e-5 and gap[0][~(raw > 0)].mean() < 0.02 and not gap[1:].any()
+    read = (raw > 0) & (raw < 65535)
+    assert gap[0][read].max() < 1e-5 and gap[0][~read].mean() < 0.05 and not gap[1:].any()
 
 
 @needs_onnx

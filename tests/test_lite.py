@@ -16,7 +16,7 @@ from rgbd_jax.nets import DINOv2
 from rgbd_jax.weights import dinov2_params, read_weights
 from rgbd_jax.weights.backbones import DINOV2_REPOSITORY, locate
 from rgbd_jax.weights.files import SHIPPED
-from tests.support import imported_by, invert, save, write_set
+from tests.support import imported_by, invert, python, save, write_set
 
 HIDDEN = generate_scene(7, "colour-fails", 320)
 ASTRONAUT = skimage.data.astronaut()
@@ -161,3 +161,33 @@ def test_depth_chooses_between_two_like_objects(predictor):
         near = (np.arange(640) // 320 == half) & person
         found = predictor.detect(rgb, 4000 - 1000 * person - 1700 * near)
         assert overlap(found.mask, near) > 0.8
+
+
+@pytest.mark.parametrize("turn", [np.asarray, lambda picture: picture.swapaxes(0, 1)])
+def test_a_long_photo_keeps_its_object(predictor, turn):
+    horse = turn(np.pad(turn(~skimage.data.horse()[::2, ::2]), ((0, 0), (400, 1300))))
+    photo = np.where(horse[..., None], np.uint8([90, 50, 20]), np.uint8([190, 210, 230]))
+    assert overlap(predictor.detect(photo).mask, horse) > 0.85
+
+
+def test_a_detection_keeps_its_photo(predictor):
+    buffer = ASTRONAUT.copy()
+    found = predictor.detect(buffer)
+    buffer[:] = 0
+    np.testing.assert_array_equal(found.cutout[120, 220], [*ASTRONAUT[120, 220], 255])
+
+
+def test_a_predictor_works_in_a_spawned_worker_and_raises_in_a_forked_one():
+    code = """
+import multiprocessing, numpy, pytest, rgbd_jax, skimage.data
+predictor, photo = rgbd_jax.load(size=196), skimage.data.astronaut()
+expected = predictor(photo)
+with multiprocessing.get_context("spawn").Pool(1) as pool:
+    assert numpy.array_equal(pool.apply(predictor, [photo]), expected) and expected.max() > 0.9
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    for job in ((predictor, [photo]), (rgbd_jax.load,)):
+        with pytest.raises(RuntimeError, match="spawn"):
+            pool.apply_async(*job).get(60)
+"""
+    done = python("-c", code, timeout=300)
+    assert done.returncode == 0, done.stderr

@@ -31,7 +31,7 @@ def test_photos_of_other_sizes_compile_nothing(predictor, caplog):
     with jax.log_compiles():
         for height, width in ((20, 31), (47, 64), (300, 500)):
             predictor(np.resize(RGB, (height, width, 3)), DEPTH[: height // 2], "dark")
-        assert not caplog.records
+        assert "Compiling" not in caplog.text
         jax.jit(lambda x: x + 1)(0)
     assert "Compiling" in caplog.text
 

@@ -1,5 +1,6 @@
 """`rgbd-jax depth-plus`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,8 @@ from cyclopts import Parameter, validators
 
 from rgbd_jax import runtime
 from rgbd_jax.cli.options import Flag, NearOption, UntaggedOption
+
+log = logging.getLogger(__name__)
 
 
 def command(
@@ -33,27 +36,34 @@ def command(
         workers: Photos at a time. Default: one for each core.
     """
     runtime.keep_freed_memory()
-    import numpy as np
-
     from rgbd_jax.data.exemplars import find_exemplars
     from rgbd_jax.data.photos import open_photos
     from rgbd_jax.data.samples import Sample
-    from rgbd_jax.images.frames import Frame
+    from rgbd_jax.errors import about, refuse
     from rgbd_jax.images.pixels import resize
-    from rgbd_jax.predict.folders import check_outputs, write_maps, write_output
+    from rgbd_jax.parallel import map_readable, progress
+    from rgbd_jax.predict.outputs import Outputs
     from rgbd_jax.report.stages import stage_sheet
     from rgbd_jax.transfer.cache import cached_maps, working_photo
     from rgbd_jax.transfer.estimation import estimate
 
     split = open_photos(photos, None, use_depth=False)
-    check_outputs(split, out, [out, out / "stages"] if stages else [out])
+    files = Outputs(out, ["depth-plus", "stages"] if stages else ["depth-plus"], split.samples)
+    files.claim()
     exemplars = find_exemplars(database, near, untagged)
 
-    def compute(sample: Sample, frame: Frame) -> np.ndarray:
-        result = estimate(working_photo(frame.rgb, exemplars), exemplars) if stages else None
-        if result:
-            picture = stage_sheet(sample.name, frame.rgb.shape, result)
-            write_output(out / "stages" / f"{sample.name}.png", picture)
-        return resize(cached_maps(frame.rgb, exemplars, result).depth_plus, frame.rgb.shape)
+    def write(sample: Sample) -> str:
+        rgb = sample.read().rgb
+        with about(f"{sample.files[0]}:"):
+            result = estimate(working_photo(rgb, exemplars), exemplars) if stages else None
+            if result:
+                files.write(sample, "stages", stage_sheet(sample.name, rgb.shape, result))
+            depth_plus = cached_maps(rgb, exemplars, result).depth_plus
+        files.write(sample, "depth-plus", resize(depth_plus, rgb.shape))
+        return sample.name
 
-    write_maps(split, out, compute, workers)
+    problems, pending = list(split.problems), progress(split.samples, "Writing maps")
+    written = list(map_readable(write, pending, problems, workers, pixels=lambda s: s.pixels()))
+    log.info(f"Wrote {len(written)} map(s) to {out}")
+    files.name_stale(written, whole_folder=photos.is_dir())
+    refuse(problems)

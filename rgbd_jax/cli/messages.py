@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import cyclopts
 
+from rgbd_jax import notices
 from rgbd_jax.errors import InputError, RunError
 from rgbd_jax.runtime import drop_damaged_kernels
 from rgbd_jax.storage import cache_dir
@@ -39,6 +40,7 @@ def run_reporting(job: Callable[[], object]) -> int:
     logger = logging.getLogger("rgbd_jax")
     logger.handlers, logger.propagate = [_Printer()], False
     logger.setLevel(logging.INFO)
+    notices.forget()
     warnings.filterwarnings("ignore", message="Image size .* exceeds limit")  # We have our own.
     try:
         job()

@@ -44,4 +44,6 @@ def command(
     if not predictor.reads_depth:
         log.info("These weights run on Depth+, estimated from each photo; no depth file is read.")
     split = open_photos(photos, depth, untagged, use_depth=predictor.reads_depth)
-    predict_split(predictor, split, out, near=near, outputs=outputs, batch=batch)
+    predict_split(
+        predictor, split, out, near=near, outputs=outputs, batch=batch, whole_folder=photos.is_dir()
+    )

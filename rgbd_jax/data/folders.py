@@ -12,6 +12,7 @@ from rgbd_jax.data.pairing import Group
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.files import File, list_files
+from rgbd_jax.images.formats import stored_pixels
 from rgbd_jax.images.frames import Untagged, read_frame
 from rgbd_jax.images.marks import is_marked
 
@@ -45,7 +46,8 @@ def open_shelf(root: Path, shelf: Shelf, untagged: Untagged | None = None) -> Sp
             files = list(files_of([group]))
             names = tuple(file.name for file in files)
             stamp = repr([untagged, *(file.stamp for file in files)])
-            samples.append(Sample(group.name, names, str(source), read, stamp=stamp))
+            pixels = functools.partial(stored_pixels, group.files["photo"][0])
+            samples.append(Sample(group.name, names, str(source), read, stamp=stamp, pixels=pixels))
     first = next(filter(None, (group.get("mask") for group in shelf.groups)), None)
     with contextlib.suppress(InputError):  # Reading the scene reports an unreadable file.
         if first and is_marked(first.read()):

@@ -20,6 +20,7 @@ class Sample:
         source: The folder that it came from.
         near: Which way its depth runs, if that is known.
         stamp: Text that changes whenever its files do and costs no reading, or None.
+        pixels: Tells the photo's size without decoding it, or 0 if that is not known.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Sample:
     read: Callable[[], Frame] = dataclasses.field(repr=False)
     near: Near | None = None
     stamp: str | None = None
+    pixels: Callable[[], int] = dataclasses.field(default=int, repr=False)
 
     @property
     def places(self) -> list[Path]:

@@ -2,11 +2,13 @@
 
 import dataclasses
 import functools
+import io
 import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import IO
 
 from rgbd_jax.errors import InputError, refuse
 
@@ -38,17 +40,22 @@ class File:
         stamp = hash((state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns))
         return cls(str(path), None, state.st_size, stamp)
 
-    def read(self) -> bytes:
-        """Returns the contents, or raises InputError."""
+    def open(self) -> IO[bytes]:
+        """Returns the contents as a stream, so that a header can be read alone."""
         if self.size > MAX_FILE_BYTES:
             raise InputError(f"{self.name} is larger than the limit of 2 GiB a file. Shrink it.")
         try:
-            return self.load() if self.load else Path(self.name).read_bytes()
+            return io.BytesIO(self.load()) if self.load else Path(self.name).open("rb")
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(
                 f"{self.name} cannot be read ({cause}). Check or replace it."
             ) from error
+
+    def read(self) -> bytes:
+        """Returns the contents, or raises InputError."""
+        with self.open() as stream:
+            return stream.read()
 
 
 def list_files(root: Path, *, recursive: bool = True) -> dict[PurePosixPath, File]:

@@ -1,31 +1,40 @@
 """Reading a photo with its depth and mask, all upright and aligned."""
 
 import dataclasses
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from jaxtyping import Bool, Shaped, UInt8
+from PIL import Image
 
 from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.images.depth import to_depth
 from rgbd_jax.images.files import File
-from rgbd_jax.images.formats import Picture, decode, orient, stored_orientation
+from rgbd_jax.images.formats import decode, stored_orientation
 from rgbd_jax.images.masks import to_map, to_mask
-from rgbd_jax.images.pixels import is_coloured, to_rgb
+from rgbd_jax.images.photos import to_photo
+from rgbd_jax.images.pictures import Picture, in_memory, orient
+from rgbd_jax.images.pixels import to_rgb
+from rgbd_jax.notices import say_once
 
 Untagged = Literal["stored", "upright"]
-Readable = File | Path | str
+Stored = File | Path | str
+Readable = Stored | Image.Image | np.ndarray
+
+_SAME_SHAPE = 0.03  # How far two aspect ratios may differ, as rounding and slight crops leave them.
 
 
 @dataclasses.dataclass(frozen=True)
 class Frame:
     """One scene. Each part keeps its own size, and depth its raw values.
 
-    `encodings` names the format and pixel type of each part that came from a file. `jpeg` is
-    the photo's file if that is a plain, upright JPEG, which can be stored in place of `rgb`.
-    `layers` numbers the objects of a scene that was pasted together, from 1.
+    Attributes:
+        encodings: The format and pixel type of each part.
+        jpeg: The photo's file if that is a plain, upright JPEG, which can be stored for `rgb`.
+        layers: The number of each object, from 1, in a scene that was pasted together.
+        alpha: The photo's own transparency, if it has any. `rgb` is grey where that is 0.
+        profile: The ICC profile of the photo's colours.
     """
 
     rgb: UInt8[np.ndarray, "h w 3"]
@@ -34,39 +43,51 @@ class Frame:
     encodings: dict[str, str] = dataclasses.field(default_factory=dict)
     jpeg: bytes | None = dataclasses.field(default=None, repr=False)
     layers: UInt8[np.ndarray, "h w"] | None = None
+    alpha: UInt8[np.ndarray, "h w"] | None = None
+    profile: bytes | None = dataclasses.field(default=None, repr=False)
 
 
-def _read(convert: Callable[[np.ndarray], np.ndarray], source: Readable) -> Picture:
-    file = File.at(source)
-    picture = decode(file)
-    if convert is to_mask and picture.labels is not None and is_coloured(picture.pixels):
-        return dataclasses.replace(picture, pixels=picture.labels > 0)
-    with about(file.name):
-        return dataclasses.replace(picture, pixels=convert(picture.pixels))
+def _name(role: str, source: Readable) -> str:
+    if isinstance(source, Stored):
+        return source.name if isinstance(source, File) else str(source)
+    return f"The {role}"
+
+
+def _read(role: str, source: Readable) -> Picture:
+    """Returns a picture whose pixels are those of a photo, a depth map, a mask or a map."""
+    name = _name(role, source)
+    decoded = decode(File.at(source)) if isinstance(source, Stored) else None
+    with about(name):
+        picture = decoded or in_memory(source)
+        if role == "photo":
+            return to_photo(picture)
+        if role == "mask":
+            return dataclasses.replace(picture, pixels=to_mask(picture, name))
+        return dataclasses.replace(picture, pixels=(to_map if role == "map" else to_depth)(picture))
 
 
 def read_photo(source: Readable) -> UInt8[np.ndarray, "h w 3"]:
-    """Reads a photo as upright 8-bit RGB."""
-    return _read(to_rgb, source).pixels
+    """Reads a photo as upright 8-bit RGB. Transparent parts are laid over grey."""
+    return to_rgb(_read("photo", source).pixels)
 
 
 def read_depth(source: Readable) -> Shaped[np.ndarray, "h w"]:
     """Reads a depth file's raw values."""
-    return _read(to_depth, source).pixels
+    return _read("depth", source).pixels
 
 
 def read_mask(
-    source: Readable, photo: Readable | None = None, untagged: Untagged | None = None
+    source: Readable, photo: Stored | None = None, untagged: Untagged | None = None
 ) -> Bool[np.ndarray, "h w"]:
     """Reads a mask's foreground, aligned as in `read_frame` if its `photo` is given."""
     if photo is not None and stored_orientation(File.at(photo)) not in (None, 1):
         return np.asarray(read_frame(photo, mask=source, untagged=untagged).mask)
-    return _read(to_mask, source).pixels
+    return _read("mask", source).pixels
 
 
-def read_map(source: Readable) -> UInt8[np.ndarray, "h w"]:
-    """Reads a saliency map as 8-bit grey."""
-    return _read(to_map, source).pixels
+def read_map(source: Readable) -> Shaped[np.ndarray, "h w"]:
+    """Reads a saliency map as grey, at the precision that it was saved in."""
+    return _read("map", source).pixels
 
 
 def read_frame(
@@ -76,31 +97,36 @@ def read_frame(
     *,
     untagged: Untagged | None = None,
 ) -> Frame:
-    """Reads the files of one scene, or raises one InputError for all that are wrong.
+    """Reads the parts of one scene, or raises one InputError for all that are wrong.
 
     Args:
-        photo, depth, mask: The files. Each is turned by its own EXIF tag.
+        photo, depth, mask: Files, Pillow images or arrays. Each is turned by its own EXIF tag.
         untagged: For a tagged photo whose depth or mask has no tag, where their shapes cannot
             tell: whether those line up with the photo as `stored` or as shown, `upright`.
     """
-    readers = {"photo": (to_rgb, photo), "depth": (to_depth, depth), "mask": (to_mask, mask)}
     pictures: dict[str, Picture] = {}
     problems = []
-    for role, (convert, source) in readers.items():
+    for role, source in {"photo": photo, "depth": depth, "mask": mask}.items():
         if source is None:
             continue
         try:
-            picture = _read(convert, source)
+            picture = _read(role, source)
             if role != "photo" and "photo" in pictures:
-                picture = _align(picture, pictures["photo"], File.at(source).name, untagged)
+                picture = _align(picture, pictures["photo"], _name(role, source), untagged)
             pictures[role] = picture
         except InputError as error:
             problems += error.problems
     refuse(problems)
     parts = {role: picture.pixels for role, picture in pictures.items()}
-    encodings = {role: picture.encoding for role, picture in pictures.items()}
-    jpeg = pictures["photo"].jpeg
-    return Frame(parts["photo"], parts.get("depth"), parts.get("mask"), encodings, jpeg)
+    return Frame(
+        to_rgb(parts["photo"]),
+        parts.get("depth"),
+        parts.get("mask"),
+        {role: picture.encoding for role, picture in pictures.items()},
+        pictures["photo"].jpeg,
+        alpha=parts["photo"][..., 3].copy() if parts["photo"].shape[2] == 4 else None,
+        profile=pictures["photo"].profile,
+    )
 
 
 def _lean(shape: tuple[int, ...]) -> int:
@@ -125,15 +151,14 @@ def _align(part: Picture, photo: Picture, name: str, untagged: Untagged | None) 
                 "stored pixels, or --untagged upright if it matches the photo as shown."
             )
         pixels = orient(pixels, tag) if untagged == "stored" else pixels
-    with about(name):
-        check_not_turned(pixels, photo.pixels)
-    return dataclasses.replace(part, pixels=pixels)
-
-
-def check_not_turned(part: Shaped[np.ndarray, "_ _"], photo: UInt8[np.ndarray, "h w 3"]) -> None:
-    """Raises InputError if one of a photo and its depth or mask is landscape and one portrait."""
-    if _is_turned(part.shape, photo.shape):
-        raise InputError(
-            f"is {part.shape[1]}x{part.shape[0]} and its photo {photo.shape[1]}x{photo.shape[0]}: "
-            "it is turned by 90 degrees. Rotate it to match the photo."
+    (height, width), (rows, columns) = pixels.shape, photo.pixels.shape[:2]
+    sizes = f"{name} is {width}x{height} and its photo {columns}x{rows}"
+    if _is_turned(pixels.shape, photo.pixels.shape):
+        raise InputError(f"{sizes}: it is turned by 90 degrees. Rotate it to match the photo.")
+    if abs(width * rows / (height * columns) - 1) > max(_SAME_SHAPE, 1 / min(height, width)):
+        say_once(
+            ("aspect ratio", pixels.dtype == bool),  # Once for depth, and once for masks.
+            f"{sizes}, which is another aspect ratio. It is stretched over the photo, as is any "
+            "like it. If it shows another view, align it first.",
         )
+    return dataclasses.replace(part, pixels=pixels)

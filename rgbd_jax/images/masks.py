@@ -1,58 +1,158 @@
-"""Turning the many encodings of masks and saliency maps into one."""
+"""Turning the many encodings of masks and saliency maps into one. `docs/files.md` has the rules."""
 
+import logging
+
+import cv2
 import numpy as np
-from jaxtyping import Bool, Shaped, UInt8
+from jaxtyping import Bool, Shaped, UInt
 
 from rgbd_jax.errors import InputError
+from rgbd_jax.images.pictures import Picture, Pixels
 from rgbd_jax.images.pixels import is_coloured, to_uint8
+from rgbd_jax.notices import say_once
 
 THRESHOLD = 128  # The benchmarks' rule: foreground is brighter than this.
+_FAINT = 16  # JPEG leaves levels up to this one in black.
+_VOC_IGNORE = (224, 224, 192)
+_MATPLOTLIB_ZERO = (68, 1, 84)  # The colour that `plt.imsave` gives a background.
+_REACH = np.ones((5, 5), np.uint8)
+
+Plane = Shaped[np.ndarray, "h w"]
+Mask = Bool[np.ndarray, "h w"]
 
 
-def _flatten(pixels: Shaped[np.ndarray, "h w ..."]) -> tuple[UInt8[np.ndarray, "h w"], bool]:
-    """Returns the grey picture in a file, and whether that is the brightest channel of colours.
-
-    Where part of the file is transparent, alpha is the picture, unless the opaque part is itself
-    a grey picture with both dark and light in it.
-    """
-    pixels = to_uint8(np.atleast_3d(pixels))
-    planes = list(np.moveaxis(pixels, 2, 0))
-    alpha = planes.pop() if len(planes) in (2, 4) else None
-    grey = planes[0] if len(planes) == 1 else np.maximum(np.maximum(*planes[:2]), planes[2])
-    if alpha is None or alpha.min() > THRESHOLD:
-        return grey, is_coloured(pixels)
-    visible = grey[alpha > THRESHOLD]
-    if not is_coloured(pixels) and visible.size and visible.min() < 32 and visible.max() > 223:
-        return np.minimum(grey, alpha), False
-    return alpha, False
-
-
-def to_map(pixels: Shaped[np.ndarray, "h w ..."]) -> UInt8[np.ndarray, "h w"]:
-    """Returns a saliency map as 8-bit grey, or raises InputError for a colourised one."""
-    grey, coloured = _flatten(pixels)
-    if coloured:
+def to_map(picture: Picture) -> Plane:
+    """Returns a saliency map as grey in its own type, or raises InputError if it is colourised."""
+    pixels = _without_alpha(picture.shown())
+    if is_coloured(pixels):
         raise InputError("is a colourised picture, not saliency values. Save it in grey.")
-    return grey
+    return _brightest(pixels)
 
 
-def to_mask(pixels: Shaped[np.ndarray, "h w ..."]) -> Bool[np.ndarray, "h w"]:
-    """Returns the foreground: above 128, the one label as in 0/1, or colour on black."""
-    if pixels.dtype.kind == "f" and pixels.max() > 1.5:  # Floats on the scale 0-255.
-        pixels = pixels / 255
-    grey, coloured = _flatten(pixels)
-    peak = grey.max()
-    if coloured:
-        if grey.min() > peak // 4 and np.ptp(pixels, axis=(0, 1)).any():
-            raise _unclear("has several colours and no black")
-        return grey > peak // 2
-    if 0 < peak <= THRESHOLD:
-        if ((grey > 0) & (grey < peak)).any():
-            raise _unclear(f"has several levels and none above {THRESHOLD} (the highest is {peak})")
-        return grey == peak
-    foreground = grey > THRESHOLD
-    area = np.count_nonzero(foreground)
-    if area < (rest := np.count_nonzero(grey) - area) and np.count_nonzero(grey == 1) == rest:
-        raise _unclear("labels more pixels 1 than 255")
+def to_mask(picture: Picture, name: str = "The mask") -> Mask:
+    """Returns a mask's foreground, or raises InputError if that is unclear.
+
+    The log says once how label maps were read, with the `name` of the first.
+    """
+    pixels = picture.shown()
+    if picture.indices is not None:
+        kept = ~_has_colour(pixels, _VOC_IGNORE)
+        if pixels[..., 3:].all() and not _has_colour(pixels, (0, 0, 0), _MATPLOTLIB_ZERO).any():
+            # Without black, the first entry is the background, as labelling tools write it.
+            return _labelled((picture.indices > 0) & kept, name, "palette entry but the first")
+        pixels = np.dstack([pixels[..., :3], pixels[..., 3:] * kept[..., None]])
+    pixels = _without_alpha(pixels)
+    if not is_coloured(pixels):
+        return _from_levels(_whole_numbers(_brightest(pixels)), name)
+    pixels = to_uint8(pixels)
+    levels = _brightest(pixels) * ~_has_colour(pixels, _MATPLOTLIB_ZERO, _VOC_IGNORE)
+    if levels.min() > _FAINT:
+        raise _unclear("has colours and no black")
+    if _is_label_map(levels, levels.max() // 2):
+        return _labelled(levels > 0, name, "colour but the background and VOC's 'ignore'")
+    return levels > levels.max() // 2
+
+
+def _without_alpha(pixels: Pixels) -> Pixels:
+    """Returns the channels that hold the picture: alpha if that varies, or else the others."""
+    if pixels.shape[2] not in (2, 4):
+        return pixels
+    colours, alpha = pixels[..., :-1], pixels[..., -1]
+    opaque, grey = alpha > alpha.max() / 2, _brightest(colours)
+    if opaque.all():
+        return colours
+    visible = grey[opaque] if opaque.any() else grey
+    black = np.mean(visible == 0)
+    two_tone = 0 < black < 1 and black + np.mean(visible == visible.max()) > 0.9
+    if not opaque.any():  # Some programs leave alpha at 0 throughout.
+        return colours if two_tone else alpha[..., None]
+    width, height = cv2.boundingRect(opaque.view(np.uint8))[2:]
+    framed = visible.size > 0.95 * width * height
+    if framed and (two_tone or 0.25 < black < 1):  # A mask on black, within a clear border.
+        return colours * opaque[..., None]
+    if (two_tone and black > 0.05) or (framed and black == 1 and opaque.mean() > 0.5):
+        raise _unclear("could show its object either in its colours or in its transparency")
+    return alpha[..., None]
+
+
+def _brightest(pixels: Pixels) -> Plane:
+    if pixels.shape[2] == 1:
+        return pixels[..., 0]
+    return np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
+
+
+def _has_colour(pixels: Pixels, *colours: tuple[int, int, int]) -> Mask:
+    rgb = np.ascontiguousarray(pixels[..., :3])
+    return np.any([cv2.inRange(rgb, np.array(c), np.array(c)) for c in colours], 0)
+
+
+def _whole_numbers(plane: Plane) -> UInt[np.ndarray, "h w"]:
+    """Returns levels in 8 bits if they fit, and else in 16. A negative one is a label to ignore."""
+    if plane.dtype == np.uint8:
+        return plane
+    if not np.isfinite(plane).all():
+        raise _unclear("has values that are not finite")
+    if plane.dtype.kind in "bf" and plane.max() <= 1.5:
+        return to_uint8(plane.clip(0, 1).astype(np.float32))
+    whole = np.rint(plane.clip(0, 65535 - 1e-3)) if plane.dtype.kind == "f" else plane.clip(0)
+    if whole.max() > 65535:  # Only labels are so large, and only their order matters.
+        whole = np.searchsorted(np.union1d(whole, [0]), whole)
+    return whole.astype(np.uint8 if whole.max() <= 255 else np.uint16)
+
+
+def _from_levels(levels: UInt[np.ndarray, "h w"], name: str) -> Mask:
+    white = np.iinfo(levels.dtype).max
+    scale, peak = white // 255, int(levels.max())
+    if not np.any((levels > 0) & (levels < peak)):
+        return levels > 0
+    bright = levels > THRESHOLD * scale
+    dim = levels[(levels > 0) & ~bright]
+    # A few stray faint pixels, or a background that is not quite black, are no labels.
+    stray = levels.min() > 0 or dim.size < np.count_nonzero(bright) / 100
+    if peak > THRESHOLD * scale and stray and dim.max(initial=0) <= _FAINT * scale:
+        return bright
+    if not _is_label_map(levels, THRESHOLD * scale):
+        if peak <= THRESHOLD * scale:
+            raise _unclear(f"has soft edges and no level above {THRESHOLD * scale}")
+        return bright
+    if levels.min():
+        raise _unclear("has several labels and no 0 for the background")
+    objects = (levels > 0) & (levels < white)
+    if peak < white or levels[objects].max() >= white // 3:  # Spread out so as to be seen.
+        return _labelled(levels > 0, name, "label but 0")
+    rim = cv2.dilate(objects.view(np.uint8), _REACH[:3, :3]).view(bool) & ~objects
+    if np.mean(levels[rim] == white) <= 0.5:
+        raise _unclear(f"has low labels and {white}, which may mean an object or 'ignore'")
+    return _labelled(objects, name, f"label but 0 and the 'ignore' outline of {white}")
+
+
+def _is_label_map(levels: UInt[np.ndarray, "h w"], threshold: int) -> bool:
+    """Tells whether most levels are regions of their own, and not steps of a soft edge.
+
+    Raises InputError if the edges are soft and `threshold` would lose such a region, unless the
+    mask reaches white. A few of the benchmarks' masks are like that.
+    """
+    lowest, highest = cv2.erode(levels, _REACH), cv2.dilate(levels, _REACH)
+    on_edge = (lowest < levels) & (levels < highest)
+    white = np.iinfo(levels.dtype).max
+    area, edge = (
+        cv2.calcHist([levels], [0], where, [white + 1], [0, white + 1]).ravel()
+        for where in (None, on_edge.view(np.uint8))
+    )
+    if 2 * np.count_nonzero((edge < area / 2)[1:white]) >= np.count_nonzero(area[1:white]):
+        return True
+    if area[white] and threshold == THRESHOLD * (white // 255):
+        return False
+    flat = np.bincount(levels[lowest == highest], minlength=white + 1)
+    lost = np.flatnonzero(flat > levels.size / 500)
+    if len(lost := lost[(lost > _FAINT * (white // 255)) & (lost <= threshold)]):
+        raise _unclear(f"has soft edges and also a region of level {lost[0]}")
+    return False
+
+
+def _labelled(foreground: Mask, name: str, objects: str) -> Mask:
+    message = f"{name} is read as a label map, as is any like it: every {objects} is foreground."
+    say_once(objects, message, logging.INFO)
     return foreground
 
 

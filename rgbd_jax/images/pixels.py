@@ -5,18 +5,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 from jaxtyping import Float32, Shaped, UInt8
-from numpy.typing import ArrayLike
 
 from rgbd_jax.errors import InputError
 from rgbd_jax.storage import replacing
-
-
-def as_picture(array: ArrayLike) -> Shaped[np.ndarray, "h w ..."]:
-    """Returns a caller's array, or raises InputError unless it has the shape of one picture."""
-    array = np.asarray(array)
-    if not array.size or array.ndim not in (2, 3) or np.atleast_3d(array).shape[2] > 4:
-        raise InputError(f"has shape {array.shape}. Give one picture, channels last.")
-    return array
 
 
 def resize(

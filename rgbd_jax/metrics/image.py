@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float64, Shaped
 
-from rgbd_jax.errors import about
-from rgbd_jax.images.masks import to_map
-from rgbd_jax.images.pixels import as_picture
+from rgbd_jax.images.frames import read_map
+from rgbd_jax.images.pixels import to_uint8
 from rgbd_jax.metrics.structure import s_measure
 from rgbd_jax.metrics.thresholded import area_under_roc, binary_scores
 from rgbd_jax.metrics.truth import Truth
@@ -60,8 +59,7 @@ def measure(
         weighted_f: Whether to include the weighted F-measure, which takes most of the time.
     """
     truth = mask if isinstance(mask, Truth) else Truth(mask)
-    with about("The map"):
-        levels = np.ascontiguousarray(to_map(as_picture(saliency)))
+    levels = np.ascontiguousarray(to_uint8(read_map(saliency)))
     if resized := levels.shape != truth.mask.shape:
         levels = cv2.resize(levels, truth.mask.shape[::-1], interpolation=cv2.INTER_LINEAR)
     by_quadrant = truth.count(levels)

@@ -6,9 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float64, Shaped, UInt8
 
-from rgbd_jax.errors import about
-from rgbd_jax.images.masks import to_mask
-from rgbd_jax.images.pixels import as_picture
+from rgbd_jax.images.frames import read_mask
 from rgbd_jax.metrics.weighted import Weights
 
 
@@ -16,9 +14,8 @@ class Truth:
     """A mask that is ready to score maps against."""
 
     def __init__(self, mask: Shaped[np.ndarray, "h w"]) -> None:
-        with about("The mask"):
-            mask = as_picture(mask)
-            foreground = mask if mask.dtype == bool and mask.ndim == 2 else to_mask(mask)
+        ready = isinstance(mask, np.ndarray) and mask.dtype == bool and mask.ndim == 2 and mask.size
+        foreground = mask if ready else read_mask(mask)
         self.mask: UInt8[np.ndarray, "h w"] = np.ascontiguousarray(foreground).view(np.uint8)
         if self.mask.max() > 1:  # Pillow's 1-bit pictures are booleans that hold 255.
             self.mask = np.minimum(self.mask, 1)

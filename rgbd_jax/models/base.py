@@ -92,6 +92,8 @@ class Model:
         needs_depth: Whether it cannot predict from a photo alone.
         transfers: Whether it always needs an exemplar database.
         refines: Whether its maps are fitted to the edges of the full-size photo.
+        finds_nothing: Whether it leaves a scene without an object empty, so that a long photo
+            can be shown to it in parts.
         convolves_much: Whether the CPU's kernels save prediction more time than they take to load.
     """
 
@@ -105,6 +107,7 @@ class Model:
     needs_depth: bool = True
     transfers: bool = False
     refines: bool = False
+    finds_nothing: bool = False
     convolves_much: bool = True
 
     def check_size(self, size: int) -> None:

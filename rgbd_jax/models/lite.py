@@ -150,5 +150,6 @@ LITE = _Lite(
     demo=(140, 200),
     needs_depth=False,
     refines=True,
+    finds_nothing=True,
     convolves_much=False,
 )

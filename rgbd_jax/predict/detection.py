@@ -19,11 +19,15 @@ class Detection:
     Attributes:
         depth_rating: How far `bpgnet-lite` trusted the depth map, from 0 (ignored) to 1. None
             without depth, and for other models.
+        alpha: The photo's own transparency, if it has any. No cut-out is more opaque.
+        profile: The ICC profile that the photo, the cut-out and the overlay are in, if any.
     """
 
     rgb: UInt8[np.ndarray, "h w 3"] = dataclasses.field(repr=False)
     saliency: Float32[np.ndarray, "h w"] = dataclasses.field(repr=False)
     depth_rating: float | None
+    alpha: UInt8[np.ndarray, "h w"] | None = dataclasses.field(default=None, repr=False)
+    profile: bytes | None = dataclasses.field(default=None, repr=False)
 
     @property
     def mask(self) -> Bool[np.ndarray, "h w"]:
@@ -33,7 +37,11 @@ class Detection:
     @property
     def cutout(self) -> UInt8[np.ndarray, "h w 4"]:
         """The object as RGBA with straight alpha: clear below 0.2, and opaque above 0.8."""
-        return cut_out(self.rgb, to_uint8(((self.saliency - 0.2) / 0.6).clip(0, 1)))
+        alpha = to_uint8(((self.saliency - 0.2) / 0.6).clip(0, 1))
+        cutout = cut_out(self.rgb, alpha)
+        if self.alpha is not None:
+            cutout[..., 3] = np.minimum(alpha, self.alpha)
+        return cutout
 
     @property
     def overlay(self) -> UInt8[np.ndarray, "h w 3"]:

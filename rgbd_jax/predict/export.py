@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from rgbd_jax.data.scenes import KINDS, generate_scene
 from rgbd_jax.errors import InputError, RunError
-from rgbd_jax.images.depth import CLIPPED_SHARE, Near
+from rgbd_jax.images.holes import CLIPPED_SHARE, INFINITE, Near, is_bottom_code, is_top_code
 from rgbd_jax.nets.fast import fast_paths
 from rgbd_jax.predict.predictor import load, read_model
 from rgbd_jax.runs import Run
@@ -55,16 +55,21 @@ def export(
 
 def normalise_in_graph(raw: Float[Array, "b s s"], near: Near | None) -> Float[Array, "b s s 1"]:
     """`images.normalise_depth` in static shapes. Holes take a local mean, not the nearest value."""
-    valid, side = (raw != 0) & (jnp.abs(raw) < jnp.inf), raw.shape[1]
-    values = jnp.where(valid, -raw if near == "dark" else raw, 0)
-    clipped = jnp.maximum(jnp.floor(CLIPPED_SHARE * valid.astype("f").sum((1, 2))), 1)
+    valid, side = (raw != 0) & (jnp.abs(raw) < INFINITE), raw.shape[1]
     ranks = np.arange(max(int(CLIPPED_SHARE * side**2), 1) + 1, dtype=np.float32)
 
-    def end(signed: Array) -> Array:
-        largest, _ = jax.lax.top_k(jnp.where(valid, signed, -1e30).reshape(-1, side**2), len(ranks))
+    def end(signed: Array, kept: Array) -> Array:
+        clipped = jnp.maximum(jnp.floor(CLIPPED_SHARE * kept.astype("f").sum((1, 2))), 1)
+        largest, _ = jax.lax.top_k(jnp.where(kept, signed, -1e30).reshape(-1, side**2), len(ranks))
         return jnp.where(ranks == clipped[:, None], largest, 0).sum(1)[:, None, None]
 
-    low, high = -end(-values), end(values)
+    top, bottom = (s * jnp.where(valid, s * raw, -1e30).max((1, 2), keepdims=True) for s in (1, -1))
+    inner = valid & (raw < top) & (raw > jnp.minimum(bottom, 0))
+    low, high = -end(-raw, inner), end(raw, inner)
+    valid &= ~((raw == top) & is_top_code(top, low, high, near))
+    valid &= ~((raw == bottom) & is_bottom_code(bottom, low, high))
+    values = jnp.where(valid, -raw if near == "dark" else raw, 0)
+    low, high = -end(-values, valid), end(values, valid)
     scaled = jnp.where(valid, jnp.clip((values - low) / jnp.maximum(high - low, 1e-30), 0, 1), 0)
     distance = np.abs(np.arange(side)[:, None] - np.arange(side))
     reach = (np.exp(-distance) + 1e-4 * np.exp(-distance / 8) + 1e-8).astype(np.float32)

@@ -3,27 +3,30 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 from jaxtyping import Float32, Shaped, UInt8
+from PIL import Image
 
 from rgbd_jax.data.spool import Example
 from rgbd_jax.devices import activation_precision
-from rgbd_jax.errors import InputError, about
-from rgbd_jax.images.depth import Near, to_depth
+from rgbd_jax.errors import InputError, RunError
+from rgbd_jax.images.depth import Near, as_near
 from rgbd_jax.images.edges import refine
-from rgbd_jax.images.frames import Frame, check_not_turned
-from rgbd_jax.images.pixels import as_picture, resize, to_rgb
-from rgbd_jax.models.base import Batch
+from rgbd_jax.images.frames import Frame, read_frame
+from rgbd_jax.images.pixels import resize
+from rgbd_jax.models.base import Batch, Model, Prepare
 from rgbd_jax.models.registry import get_model
 from rgbd_jax.models.spec import Spec
 from rgbd_jax.nets.fast import fast_paths
 from rgbd_jax.nets.inference import for_inference
 from rgbd_jax.predict.detection import Detection
+from rgbd_jax.predict.panoramas import join_views, views_of
 from rgbd_jax.runs import Run, runs_in
 from rgbd_jax.weights.files import Variables, read_weights, weights_path
 
@@ -34,26 +37,50 @@ log = logging.getLogger(__name__)
 
 
 class Predictor:
-    """A trained model. It compiles once, whatever the sizes of the photos."""
+    """A trained model. It compiles once, whatever the sizes of the photos.
+
+    It can be pickled for a worker process that was spawned. JAX cannot run in a forked one.
+    """
 
     def __init__(self, spec: Spec, variables: Variables, folder: Path | None = None) -> None:
         """`folder` is where the weights were found; those on Depth+ keep their exemplars there."""
-        self.spec, self.model = spec, get_model(spec.model)
-        database = _exemplars(spec, Run(folder or Path())) if spec.exemplars else None
-        self._prepare = self.model.preparer(spec, database, training=False)
-        self.variables = jax.device_put(for_inference(self.model.complete(spec, variables)))
-        self._run = jax.jit(functools.partial(self.forward, precision=activation_precision()))
+        _check_not_forked()
+        ready = for_inference(get_model(spec.model).complete(spec, variables))
+        self.__setstate__((spec, jax.device_put(ready), (folder or Path()).absolute()))
+        _ = self._prepare  # Missing exemplars are reported now.
+
+    def __getstate__(self) -> tuple[Spec, Variables, Path]:
+        return self.spec, jax.device_get(self.variables), self._folder
+
+    def __setstate__(self, state: tuple[Spec, Variables, Path]) -> None:
+        # Nothing here may raise or start JAX: a pool waits for ever on a task that it cannot load.
+        self.spec, self.variables, self._folder = state
+
+    @property
+    def model(self) -> Model:
+        """The model that these weights are of."""
+        return get_model(self.spec.model)
+
+    @functools.cached_property
+    def _prepare(self) -> Prepare:
+        database = _exemplars(self.spec, Run(self._folder)) if self.spec.exemplars else None
+        return self.model.preparer(self.spec, database, training=False)
+
+    @functools.cached_property
+    def _run(self) -> Callable[[Variables, Batch], dict[str, jax.Array]]:
+        self.variables = jax.device_put(self.variables)
+        return jax.jit(functools.partial(self.forward, precision=activation_precision()))
 
     def __call__(
         self,
-        rgb: UInt8[np.ndarray, "h w 3"],
-        depth: Shaped[np.ndarray, "_ _"] | None = None,
+        rgb: UInt8[np.ndarray, "h w 3"] | Image.Image,
+        depth: Shaped[np.ndarray, "_ _"] | Image.Image | None = None,
         near: Near | None = None,
     ) -> Float32[np.ndarray, "h w"]:
         """Returns the saliency of each pixel, in [0, 1] and not stretched.
 
         Args:
-            rgb: The photo.
+            rgb: The photo. A Pillow image gives the same result as its file.
             depth: Raw depth in any unit and at any resolution, covering the same view. Unless it
                 is 8-bit, 0, NaN and infinity are holes. Weights trained on Depth+ do not use it.
             near: `dark` if near things have low values, as from a depth camera; else `bright`.
@@ -62,13 +89,18 @@ class Predictor:
 
     def detect(
         self,
-        rgb: UInt8[np.ndarray, "h w 3"],
-        depth: Shaped[np.ndarray, "_ _"] | None = None,
+        rgb: UInt8[np.ndarray, "h w 3"] | Image.Image,
+        depth: Shaped[np.ndarray, "_ _"] | Image.Image | None = None,
         near: Near | None = None,
     ) -> Detection:
         """Like a call, but also gives the mask, the cut-out, the overlay and the depth's rating."""
-        frame = _frame(rgb, depth if self.reads_depth else None)
-        return self.finish(frame, self.run([self.prepare(frame, near)])[0])
+        frame = read_frame(rgb, depth if self.reads_depth else None)
+        # A copy, since cameras reuse their buffers.
+        return self.detect_in(dataclasses.replace(frame, rgb=frame.rgb.copy()), as_near(near))
+
+    def detect_in(self, frame: Frame, near: Near | None) -> Detection:
+        """Like `detect`, for a frame that `rgbd_jax.images.read_frame` has read."""
+        return self.finish(frame, self.run(self.prepare(frame, near)))
 
     @property
     def reads_depth(self) -> bool:
@@ -94,16 +126,23 @@ class Predictor:
     def _said_depth_plus(self) -> None:
         log.warning(f"No depth was given: {self.spec.model} runs on Depth+ alone.")
 
-    def prepare(self, frame: Frame, near: Near | None) -> Example:
-        """The first of `detect`'s three steps. Threads may take it, and the last, at once."""
+    def prepare(self, frame: Frame, near: Near | None) -> list[Example]:
+        """Returns an example for each view of a frame. Threads may call it and `finish` at once."""
         self.check(has_depth=frame.depth is not None, near=near)
-        return self._prepare(Frame(frame.rgb, frame.depth), near)
+        frame = Frame(frame.rgb, frame.depth if self.reads_depth else None)
+        views = views_of(frame) if self.model.finds_nothing else [frame]
+        return [self._prepare(view, near) for view in views]
 
-    def run(self, examples: Sequence[Example]) -> list[dict[str, np.ndarray]]:
-        """Runs the net on a batch. Each new length compiles anew."""
-        batch = {name: np.stack([example[name] for example in examples]) for name in examples[0]}
-        outputs = jax.device_get(self._run(self.variables, batch))
-        return [{name: part[row] for name, part in outputs.items()} for row in range(len(examples))]
+    def run(self, examples: Sequence[Example], batch: int = 1) -> list[Example]:
+        """Returns the net's outputs for each example. Each new size of `batch` compiles anew."""
+        _check_not_forked()
+        run, results = self._run, []
+        for start in range(0, len(examples), batch):
+            rows = [*examples[start : start + batch], *[examples[start]] * batch][:batch]
+            stacked = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+            outputs = jax.device_get(run(self.variables, stacked))
+            results += [{name: part[row] for name, part in outputs.items()} for row in range(batch)]
+        return results[: len(examples)]
 
     def forward(self, variables: Variables, batch: Batch, precision: str) -> dict[str, jax.Array]:
         """Returns the `logits`, and the `gate` if the net has one, as a pure function."""
@@ -113,15 +152,31 @@ class Predictor:
         names = [name for name in ("logits", "gate") if hasattr(out, name)]
         return {name: getattr(out, name).astype(np.float32) for name in names}
 
-    def finish(self, frame: Frame, outputs: dict[str, np.ndarray]) -> Detection:
-        """Brings one example's outputs to the size of its photo."""
-        logits = outputs["logits"][..., 0]
+    def finish(self, frame: Frame, outputs: Sequence[Example]) -> Detection:
+        """Brings the outputs for a frame's views to the size of its photo."""
+        logits = join_views([view["logits"][..., 0] for view in outputs], frame.rgb.shape)
         logits = (
             refine(logits, frame.rgb) if self.model.refines else resize(logits, frame.rgb.shape)
         )
-        rated = "gate" in outputs and frame.depth is not None
         saliency = 0.5 + 0.5 * np.tanh(logits / 2)  # The sigmoid, in a form that cannot overflow.
-        return Detection(frame.rgb, saliency, float(outputs["gate"]) if rated else None)
+        if frame.alpha is not None:
+            saliency = np.minimum(saliency, frame.alpha / np.float32(frame.alpha.max()))
+        rated = "gate" in outputs[0] and frame.depth is not None and self.reads_depth
+        rating = max(float(view["gate"]) for view in outputs) if rated else None
+        return Detection(frame.rgb, saliency, rating, frame.alpha, frame.profile)
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def _check_not_forked() -> None:
+    if _first_process() != os.getpid():
+        raise RunError(
+            "This process was forked after JAX had started, so predicting here would hang. Start "
+            "workers with multiprocessing.get_context('spawn')."
+        )
 
 
 def _exemplars(spec: Spec, run: Run) -> "Database":
@@ -134,16 +189,6 @@ def _exemplars(spec: Spec, run: Run) -> "Database":
             "Copy that folder from their own run."
         )
     return database
-
-
-def _frame(rgb: np.ndarray, depth: np.ndarray | None) -> Frame:
-    with about("rgb"):
-        rgb = to_rgb(as_picture(rgb))
-    if depth is not None:
-        with about("depth"):
-            depth = to_depth(as_picture(depth))
-            check_not_turned(depth, rgb)
-    return Frame(rgb, depth)
 
 
 def load(

@@ -4,21 +4,37 @@ import itertools
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jax
 
 from rgbd_jax.data.samples import Sample, Split
+from rgbd_jax.data.spool import Example
 from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.images.depth import Near
-from rgbd_jax.parallel import cores, map_readable, progress
-from rgbd_jax.predict.folders import check_outputs, write_output
+from rgbd_jax.images.frames import Frame
+from rgbd_jax.parallel import PIXELS_AT_ONCE, cores, map_readable, progress
+from rgbd_jax.predict.outputs import Outputs
 from rgbd_jax.predict.predictor import Predictor
-from rgbd_jax.storage import locked, read_json, write_json
+from rgbd_jax.predict.ratings import (
+    name_stale_ratings,
+    read_ratings,
+    report_ratings,
+    store_ratings,
+)
 
 log = logging.getLogger(__name__)
 
-RATINGS_VERSION = 1
+
+class _Photo(NamedTuple):
+    """A photo on its way. `arrays` holds the net's inputs for each view, and later its outputs."""
+
+    sample: Sample
+    frame: Frame
+    arrays: list[Example]
+
+    def pixels(self) -> int:
+        return self.frame.rgb.size // 3
 
 
 def predict_split(
@@ -29,6 +45,7 @@ def predict_split(
     near: Near | None = None,
     outputs: Sequence[str] = ("map",),
     batch: int | None = None,
+    whole_folder: bool = False,
 ) -> None:
     """Writes the `outputs` of each good scene, then raises InputError for all the others.
 
@@ -37,57 +54,50 @@ def predict_split(
     if batch is not None and batch < 1:
         raise InputError(f"--batch must be at least 1; got {batch}.")
     size = max(min(batch or (1 if jax.default_backend() == "cpu" else 16), len(split.samples)), 1)
-    folders = {k: out if k == "map" else out / f"{k}s" for k in outputs if k != "ratings"}
-    check_outputs(split, out, folders.values())
     predictor.check(has_depth="depth" in split.roles, near=near)
+    if "ratings" in outputs:
+        read_ratings(out, split.samples)
+    files = Outputs(out, [k for k in dict.fromkeys(outputs) if k != "ratings"], split.samples)
+    files.claim()
     if predictor.reads_depth and "depth" not in split.roles and not predictor.model.transfers:
         log.info("Using colour alone. If there is depth, pass it with --depth.")
-    for folder in folders.values():
-        folder.mkdir(parents=True, exist_ok=True)
 
-    def read(sample: Sample) -> tuple[Any, ...]:
+    def read(sample: Sample) -> _Photo:
         frame = sample.read()
         with about(f"{sample.files[0]}:"):
-            return sample, frame, predictor.prepare(frame, near)
+            return _Photo(sample, frame, predictor.prepare(frame, near))
 
-    def run(ready: Iterator[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
-        while group := list(itertools.islice(ready, size)):
-            samples, frames, examples = zip(*group, strict=True)
-            padded = examples + examples[:1] * (size - len(group))
-            yield from zip(samples, frames, predictor.run(padded), strict=False)
+    def run(ready: Iterator[_Photo]) -> Iterator[_Photo]:
+        while group := list(_take(ready, size)):
+            results = iter(predictor.run([view for photo in group for view in photo.arrays], size))
+            for photo in group:
+                yield photo._replace(arrays=list(itertools.islice(results, len(photo.arrays))))
 
-    def write(item: tuple[Any, ...]) -> tuple[str, float | None]:
-        sample, detection = item[0], predictor.finish(*item[1:])
-        for kind, folder in folders.items():
-            picture = detection.saliency if kind == "map" else getattr(detection, kind)
-            write_output(folder / f"{sample.name}.png", picture)
-        return sample.name, detection.depth_rating
+    def write(photo: _Photo) -> tuple[str, float | None]:
+        found = predictor.finish(photo.frame, photo.arrays)
+        for kind in files.kinds:
+            picture = found.saliency if kind == "map" else getattr(found, kind)
+            files.write(photo.sample, kind, picture, found.profile if picture.ndim == 3 else None)
+        return photo.sample.name, found.depth_rating and round(found.depth_rating, 3)
 
     problems, workers = list(split.problems), min(cores(), 6)  # Each holds a few whole photos.
-    ready = map_readable(read, progress(split.samples, "Predicting"), problems, workers)
-    written = dict(map_readable(write, run(ready), problems, workers))
-    log.info(f"Wrote the outputs of {len(written)} photo(s) to {out}")
-    ratings = {name: round(value, 3) for name, value in written.items() if value is not None}
+    pending = progress(split.samples, "Predicting")
+    ready = map_readable(read, pending, problems, workers, pixels=lambda sample: sample.pixels())
+    ratings = dict(map_readable(write, run(ready), problems, workers, pixels=_Photo.pixels))
+    log.info(f"Wrote the outputs of {len(ratings)} photo(s) to {out}")
     if "ratings" in outputs:
-        _store(out / "depth_ratings.json", {name: ratings.get(name) for name in written})
-    _report(ratings)
+        store_ratings(out, split.samples, ratings)
+    else:
+        name_stale_ratings(out, ratings)
+    files.name_stale(ratings, whole_folder=whole_folder)
+    report_ratings(ratings)
     refuse(problems)
 
 
-def _store(path: Path, ratings: dict[str, float | None]) -> None:
-    """Adds to the ratings of the photos that other commands wrote to the same folder."""
-    with locked(path.parent):
-        earlier = read_json(path, RATINGS_VERSION, "ratings")["ratings"] if path.exists() else {}
-        write_json(path, {"format_version": RATINGS_VERSION, "ratings": earlier | ratings})
-
-
-def _report(ratings: dict[str, float]) -> None:
-    if len(ratings) == 1:
-        log.info(f"Depth rating: {min(ratings.values()):.2f} (0 is ignored, 1 is fully trusted)")
-    elif ratings:
-        poor = sorted((name for name in ratings if ratings[name] < 0.5), key=ratings.__getitem__)
-        such = f", such as {', '.join(poor[:3])}" if poor else ""
-        log.info(
-            f"Depth rating: {sum(ratings.values()) / len(ratings):.2f} on average (0 is ignored, 1 "
-            f"is fully trusted); under a half for {len(poor)} photo(s){such}"
-        )
+def _take(ready: Iterator[_Photo], count: int) -> Iterator[_Photo]:
+    """Yields `count` photos, or fewer if they are huge."""
+    pixels = 0
+    for photo in itertools.islice(ready, count):
+        yield photo
+        if (pixels := pixels + photo.pixels()) > PIXELS_AT_ONCE / 2:
+            return

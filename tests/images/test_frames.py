@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import skimage.data
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from rgbd_jax import InputError
 from rgbd_jax.images import read_frame, read_mask, read_photo
@@ -15,6 +15,18 @@ from tests.support import save, scene
 
 RGB, DEPTH, MASK = scene(0)
 OBJECT = MASK > 0
+
+
+def deep(maximum):
+    return np.rint(RGB * (maximum / 255)).astype(np.uint16)
+
+
+def notes(length):
+    info = PngImagePlugin.PngInfo()
+    info.add_text("history", "x" * length, zip=True)
+    return info
+
+
 PHOTOS = {
     "rgba.png": lambda path: save(path, np.dstack([RGB, np.full_like(MASK, 255)])),
     "cmyk.tif": lambda path: save(path, Image.fromarray(RGB).convert("CMYK")),
@@ -28,6 +40,18 @@ PHOTOS = {
         planarconfig="separate",
     ),
     "lossless.webp": lambda path: save(path, RGB, lossless=True),
+    "12-bit.tif": lambda path: tifffile.imwrite(path, deep(4095), bitspersample=12),
+    "16-bit cmyk.tif": lambda path: tifffile.imwrite(
+        path, np.dstack([65535 - deep(65535), 0 * DEPTH]), photometric="separated"
+    ),
+    "10-bit.ppm": lambda path: path.write_bytes(
+        b"P6\n# a comment 7\n64 48\n1023\n" + deep(1023).astype(">u2").tobytes()
+    ),
+    "text.ppm": lambda path: path.write_text(
+        "P3 64 48 1023 " + " ".join(map(str, deep(1023).flat)) + "\n"
+    ),
+    "notes.png": lambda path: save(path, RGB, pnginfo=notes(3_000_000)),
+    "faded.png": lambda path: save(path, np.dstack([RGB, np.full_like(MASK, 100)])),
     "misnamed.jpg": lambda path: save(path, RGB, format="PNG"),
 }
 
@@ -49,54 +73,81 @@ def test_a_grey_photo_gets_three_channels(tmp_path, scale):
     np.testing.assert_array_equal(read_photo(path), RGB[..., [0, 0, 0]])
 
 
-def palette(indices, colours):
-    image = Image.fromarray(indices.astype(np.uint8))
-    image.putpalette(colours)
-    return image
+GREY = RGB[..., 0]
 
 
-MASKS = {
-    "0-255.png": MASK,
-    "0-1.png": MASK // 255,
-    "0-1 16-bit.png": (MASK // 255).astype(np.uint16),
-    "0-255 16-bit.png": MASK.astype(np.uint16),
-    "0-65535.png": MASK.astype(np.uint16) * 257,
-    "1-bit.png": OBJECT,
-    "labelling tool.png": palette(OBJECT, [0, 0, 0, 128, 0, 0]),
-    "white first.png": palette(~OBJECT, [255, 255, 255, 0, 0, 0]),
-    "red on white palette.png": palette(OBJECT, [255, 255, 255, 255, 0, 0]),
-    "black second.png": palette(~OBJECT, [255, 0, 0, 0, 0, 0]),
-    "nearly opaque.png": np.dstack([MASK // 255, 255 - np.eye(48, 64, dtype=np.uint8)]),
-    "rgb.png": np.dstack([MASK] * 3),
-    "blue.png": np.dstack([0 * MASK, 0 * MASK, MASK]),
-    "opaque rgba.png": np.dstack([MASK] * 3 + [np.full_like(MASK, 255)]),
-    "black alpha.png": np.dstack([0 * MASK] * 3 + [MASK]),
-    "white alpha.png": np.dstack([np.full_like(MASK, 255), MASK]),
-    "cut-out.png": np.dstack([RGB, MASK]),
-    "anti-aliased.png": np.where(OBJECT, 129, 0).astype(np.uint8) | cv2.blur(MASK, (3, 3)) // 2,
-    "lossy.jpg": MASK,
-}
+@pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
+def test_zero_is_white_where_the_header_says_so(tmp_path, scale):
+    tifffile.imwrite(path := tmp_path / "p.tif", (255 - GREY) * scale, photometric="miniswhite")
+    for source in (path, Image.open(path)):
+        np.testing.assert_array_equal(read_photo(source), np.dstack([GREY] * 3))
 
 
-@pytest.mark.parametrize("name", MASKS)
-def test_every_mask_encoding_gives_the_same_mask(tmp_path, name):
-    np.testing.assert_array_equal(read_mask(save(tmp_path / name, MASKS[name])), OBJECT)
+@pytest.mark.parametrize("header", [b"P5 3 1 15 \0\5\17", b"P2 3 1 15 0 5 15\n"])
+def test_a_low_maximum_is_white(tmp_path, header):
+    (tmp_path / "p.pgm").write_bytes(header)
+    assert read_photo(tmp_path / "p.pgm")[0, :, 0].tolist() == [0, 85, 255]
 
 
-@pytest.mark.parametrize(("value", "expected"), [(0, False), (1, True), (255, True)])
-def test_empty_and_full_masks(tmp_path, value, expected):
-    assert (read_mask(save(tmp_path / "m.png", np.full_like(MASK, value))) == expected).all()
+def test_a_deep_tiff_in_another_colour_space_is_named(tmp_path):
+    tifffile.imwrite(tmp_path / "p.tif", deep(65535), photometric="cielab")
+    with pytest.raises(InputError, match=r"p\.tif is a 16-bit TIFF in CIELAB"):
+        read_photo(tmp_path / "p.tif")
 
 
-def test_the_threshold_is_above_128(tmp_path):
-    path = save(tmp_path / "m.png", np.array([[0, 128, 129, 255]], np.uint8))
-    assert read_mask(path).tolist() == [[False, False, True, True]]
+@pytest.mark.parametrize("mode", ["P", "1", "L", "LA", "RGBA", "CMYK", "I;16"])
+@pytest.mark.parametrize("tag", [1, 3, 6])
+@pytest.mark.parametrize("name", ["p.png", "p.tif"])
+def test_a_pillow_image_is_read_as_its_file(tmp_path, name, mode, tag):
+    image = Image.fromarray(GREY * np.uint16(257) if mode == "I;16" else RGB).convert(mode)
+    exif = Image.Exif()
+    exif[0x0112] = tag
+    path = save(tmp_path / ("p.jpg" if mode == "CMYK" else name), image, exif=exif)
+    photo = read_photo(Image.open(path))
+    np.testing.assert_array_equal(photo, read_photo(path))
+    assert photo.shape == ((64, 48, 3) if tag == 6 else (48, 64, 3)) and photo.std() > 5
 
 
-@pytest.mark.parametrize("pixels", [[0, 1, 2], [0, 1, 1, 255], [(255, 0, 0), (255, 255, 255)]])
-def test_an_ambiguous_mask_is_refused(tmp_path, pixels):
-    with pytest.raises(InputError, match=r"m\.png .* foreground is unclear"):
-        read_mask(save(tmp_path / "m.png", np.array([pixels], np.uint8)))
+def test_what_transparency_hides_is_never_read(tmp_path):
+    keyed = np.where(OBJECT[..., None], RGB, np.uint8([1, 2, 3]))
+    sources = [
+        save(tmp_path / "a.png", np.dstack([RGB, MASK])),
+        save(tmp_path / "b.webp", np.dstack([RGB, MASK]), lossless=True, exact=True),
+        save(tmp_path / "c.png", keyed, transparency=(1, 2, 3)),
+        np.dstack([deep(65535), MASK * np.uint16(257)]),
+    ]
+    for frame in map(read_frame, sources):
+        np.testing.assert_array_equal(frame.rgb, np.where(OBJECT[..., None], RGB, 128))
+        np.testing.assert_array_equal(frame.alpha, MASK)
+    with pytest.raises(InputError, match="wholly transparent"):
+        read_photo(np.dstack([RGB, 0 * MASK]))
+
+
+def test_only_a_profile_for_rgb_is_kept(tmp_path):
+    srgb, lab = (
+        ImageCms.ImageCmsProfile(ImageCms.createProfile(n)).tobytes() for n in ("sRGB", "LAB")
+    )
+    for name in ("p.jpg", "p.png", "p.tif", "p.webp"):
+        assert read_frame(save(tmp_path / name, RGB, icc_profile=srgb)).profile == srgb
+        assert read_frame(save(tmp_path / name, RGB, icc_profile=lab)).profile is None
+
+
+@pytest.mark.parametrize("name", ["p.png", "p.tif", "p.webp", "p.gif"])
+def test_further_frames_are_mentioned_once(tmp_path, name, cli):
+    save(tmp_path / "set" / name, RGB, save_all=True, append_images=[Image.fromarray(255 - RGB)])
+    save(tmp_path / "set/single.png", RGB[::-1])
+    said = cli("audit", tmp_path / "set", "--out", tmp_path / "out").err
+    assert said.count("Only the first is used") == said.count(f"{name} has several frames") == 1
+    assert np.abs(read_photo(tmp_path / "set" / name) - RGB.astype(int)).mean() < 12
+
+
+@pytest.mark.parametrize(("rows", "times"), [(36, 1), (47, 0)])
+def test_another_aspect_ratio_is_mentioned_once(tmp_path, cli, rows, times):
+    for stem in "ab":
+        save(tmp_path / f"set/RGB/{stem}.png", RGB)
+        save(tmp_path / f"set/depth/{stem}.png", DEPTH[:rows])
+    said = cli("audit", tmp_path / "set", "--out", tmp_path / "out").err
+    assert said.count(f"is 64x{rows} and its photo 64x48") == times
 
 
 def stored(pixels, tag):

@@ -6,10 +6,11 @@ import logging
 from pathlib import Path
 
 from rgbd_jax.data.benchmarks import BENCHMARKS, benchmark_in
-from rgbd_jax.data.layouts import EXPECTED_TREE, Shelf, discover, files_of
+from rgbd_jax.data.layouts import EXPECTED_TREE, discover
 from rgbd_jax.data.names import is_picture, split_of
 from rgbd_jax.data.pairing import Group
 from rgbd_jax.data.samples import Sample, Split
+from rgbd_jax.data.shelves import Shelf
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.files import File, list_files
 from rgbd_jax.images.frames import Untagged, read_frame
@@ -36,13 +37,13 @@ def open_folder(root: Path, untagged: Untagged | None = None) -> list[Split]:
 def open_shelf(root: Path, shelf: Shelf, untagged: Untagged | None = None) -> Split:
     """Turns a shelf's complete groups into samples, and the others into problems."""
     source = root / shelf.folder
-    samples, problems, roles = [], list(shelf.problems), shelf.roles
+    samples, problems, roles = [], [*shelf.problems, *shelf.unread_depth], shelf.roles
     for group in shelf.groups:
         if wrong := group.problems(roles):
             problems += wrong
         else:
             read = functools.partial(read_frame, *_files(group), untagged=untagged)
-            files = list(files_of([group]))
+            files = list(filter(None, _files(group)))
             names = tuple(file.name for file in files)
             stamp = repr([untagged, *(file.stamp for file in files)])
             samples.append(Sample(group.name, names, str(source), read, stamp=stamp))

@@ -26,12 +26,14 @@ _FILE_WORDS: dict[Role, str] = {
 _FILE_PATTERNS = {
     role: re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])") for role, words in _FILE_WORDS.items()
 }
+# A VOC export can hold the same masks several times. Of these folders, the first present is read.
+VOC_MASKS = tuple(f"segmentation{kind}" for kind in ("classpng", "class", "objectpng", "object"))
 _FOLDER_PATTERNS: dict[Role, re.Pattern[str]] = {
     "photo": re.compile(r"(rgb|image|img|photo|colou?r|lr|jpegimage)s?(images?)?"),
     "depth": re.compile(
         r"(raw|aligned)?depths?(maps?|images?|aligned|registered|tocolou?r)?|disparity"
     ),
-    "mask": re.compile(r"(gt|mask|groundtruth|label|annotation)s?"),
+    "mask": re.compile("|".join(["(gt|mask|groundtruth|label|annotation)s?", *VOC_MASKS])),
 }
 _SPLIT = re.compile(r"(?<![a-z])(train|test|val)(?:ing|id|idation)?(?:data)?(?:sets?)?(?![a-z])")
 

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
@@ -10,6 +11,10 @@ from rgbd_jax.images.files import File
 from rgbd_jax.images.formats import ARRAY_SUFFIXES
 
 _BY_EXTENSION: dict[str, Role] = {".bmp": "depth", ".png": "mask"}
+_DEPTH_WORD = re.compile(r"(?:raw|aligned)?depths?|(?<![a-z])disp(?:arity)?(?![a-z])")
+_ENDS_IN_DEPTH = re.compile(rf"(?:.*[_.-])?(?:{_DEPTH_WORD.pattern})")
+_NUMBERED_MASK = re.compile(r"(?:gt|mask)[\W_]?\d+")
+_PLAIN_WORDS = {"map", "image", "img", "frame", "raw", "aligned", "registered", "mm"}
 
 
 @dataclasses.dataclass(eq=False, slots=True)
@@ -68,26 +73,66 @@ def pair(files: Mapping[Role, Iterable[File]]) -> list[Group]:
     return sorted(groups, key=lambda group: fold(group.name))
 
 
+def pair_flat(files: Iterable[File]) -> list[Group]:
+    """Groups the files of one folder by stem or, as `left007` and `depth007`, by number."""
+    groups = pair(sort_flat(files))
+    photos = collections.defaultdict(list)
+    for group in groups:
+        if "photo" in group.files and (numbers := _numbers(group.name)):
+            photos[numbers].append(group)
+    kept = []
+    for group in groups:
+        owners = [] if "photo" in group.files else photos[_numbers(group.name)]
+        if len(owners) == 1 and not owners[0].files.keys() & group.files.keys():
+            owners[0].files |= group.files
+        else:
+            kept.append(group)
+    return kept
+
+
 def sort_flat(files: Iterable[File]) -> dict[Role, list[File]]:
     """Tells the roles of files that share one folder.
 
     A word such as `_depth` or `_gt` gives the role if another file has the rest of the stem.
-    Failing that, a BMP is the depth and a PNG the mask of a JPEG with the same stem.
+    Failing that, a BMP is the depth and a PNG the mask of a JPEG with the same stem. An array, and
+    a file that is named as only depth is, are depth even if their photo is lost.
     """
-    files = list(files)
+    keys = {file: fold(stem_of(file)) for file in files}
     roles: tuple[Role, ...] = ("depth", "mask", "photo")
     stems = collections.Counter(
-        key for file in files for key in {bare_stem(stem_of(file), role) for role in roles}
+        short for key in keys.values() for short in {bare_stem(key, role) for role in roles}
     )
-    suffixes = [PurePath(file.name).suffix.lower() for file in files]
-    jpegs = {fold(stem_of(f)) for f, s in zip(files, suffixes, strict=True) if s.startswith(".jp")}
+    suffixes = {file: PurePath(file.name).suffix.lower() for file in keys}
+    jpegs = {key for file, key in keys.items() if suffixes[file].startswith(".jp")}
+    others = (_words(key) for key in keys.values() if not _DEPTH_WORD.search(key))
+    usual_words = _PLAIN_WORDS.union(*others)
+    depths = {key for key in keys.values() if _names_depth(key, usual_words, key in jpegs)}
     found: dict[Role, list[File]] = {"photo": [], "depth": [], "mask": []}
-    for file, suffix in zip(files, suffixes, strict=True):
-        key = fold(stem_of(file))
+    for file, key in keys.items():
         named = [r for r in roles if (short := bare_stem(key, r)) != key and stems[short] > 1]
-        if suffix in ARRAY_SUFFIXES and "mask" not in named:
+        if "mask" not in named and suffixes[file] in ARRAY_SUFFIXES:
             named = ["depth"]
-        elif not named and key in jpegs:
-            named = [_BY_EXTENSION.get(suffix, "photo")]
+        elif key in depths:
+            named.append("depth")
+        elif depths and _NUMBERED_MASK.fullmatch(key):
+            named.append("mask")
+        elif key in jpegs:
+            named.append(_BY_EXTENSION.get(suffixes[file], "photo"))
         found[named[0] if named else "photo"].append(file)
     return found
+
+
+def _names_depth(stem: str, usual_words: set[str], is_jpeg: bool) -> bool:
+    """Tells `depth007`, `left_7_disp` and `cat_depth.png` from a photo such as `depth of field`."""
+    rest, count = _DEPTH_WORD.subn(" ", stem)
+    if count and _numbers(rest) and _words(rest) <= usual_words:
+        return True
+    return not is_jpeg and _ENDS_IN_DEPTH.fullmatch(stem) is not None
+
+
+def _numbers(stem: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\d+", stem))
+
+
+def _words(stem: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", stem))

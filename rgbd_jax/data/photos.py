@@ -1,16 +1,14 @@
 """Opening photos that are to be predicted, which need no masks and no particular layout."""
 
-import collections
 import logging
-import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from rgbd_jax.data.folders import find_shelves, open_shelf, pictures_in
-from rgbd_jax.data.layouts import Shelf, files_of
-from rgbd_jax.data.names import Role, fold, folder_role
+from rgbd_jax.data.names import fold, folder_role
 from rgbd_jax.data.pairing import Group, pair, sort_flat, stem_of
 from rgbd_jax.data.samples import Split
+from rgbd_jax.data.shelves import Shelf, files_of
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.images.files import File, is_clutter
 from rgbd_jax.images.frames import Untagged
@@ -32,6 +30,8 @@ def open_photos(
     else:
         own = _own_shelf(photos, depth)
         groups, problems = _settle_roles(photos, own, depth), own.problems
+        if use_depth and depth is None:
+            problems = [*problems, *own.unread_depth]
         refuse(_namesakes(groups))
         depth = None if depth and depth.resolve() == photos.resolve() else depth
     if depth is not None:
@@ -57,13 +57,18 @@ def _own_shelf(folder: Path, depth: Path | None) -> Shelf:
             more = f" and {len(left) - 1} more" * (len(left) > 1)
             log.warning(f"Left out {left[0]}{more}: subfolders are not entered.")
         shelves = top
-    if len(shelves) > 1:
+    if len({shelf.folder for shelf in shelves}) > 1:
         names = ", ".join(sorted({str(folder / shelf.folder) for shelf in shelves}))
         raise InputError(
             f"{folder} holds several sets or splits ({names}). Give one of them, with --depth if "
             "its depth is in another."
         )
-    return shelves[0] if shelves else Shelf(PurePosixPath(), None, [])
+    whole = Shelf(PurePosixPath(), None, [])  # Splits do not matter to a prediction.
+    for shelf in shelves:
+        whole.groups += shelf.groups
+        whole.problems += shelf.problems
+        whole.unread_depth = shelf.unread_depth
+    return whole
 
 
 def _namesakes(groups: list[Group]) -> Iterator[str]:
@@ -78,46 +83,25 @@ def _namesakes(groups: list[Group]) -> Iterator[str]:
 
 
 def _settle_roles(folder: Path, shelf: Shelf, depth: Path | None) -> list[Group]:
+    """Decides what the files are that a folder's names made masks, and says what is no photo."""
     groups = shelf.groups
     files = list(files_of(groups))
     if len({Path(file.name).parent for file in files}) != 1:
         return groups
-    if numbered := _pair_by_number(files):
-        return numbered
-    # In one folder, roles are read from names. They are believed only if most scenes agree.
-    partnered = [group for group in groups if len(group.files) > 1]
-    if 2 * len(partnered) <= len(groups):
-        if partnered:
-            log.warning(
-                f"Took every file in {folder} as a photo, since few have a partner as "
-                f"'{partnered[0].name}' has. To use depth, give it to all, or put it in depth/."
-            )
-        return pair({"photo": files})
-    if depth and depth.resolve() == folder.resolve() and "depth" not in shelf.roles:
-        return [
-            Group(g.name, {"depth" if r == "mask" else r: f for r, f in g.files.items()})
-            for g in groups
-        ]
-    partners = sorted(
-        {file.name for file in files_of(partnered)}
-        - {f.name for g in partnered if (f := g.get("photo"))}
-    )
-    log.info(f"Took {len(partners)} file(s) as depth or masks, such as {partners[0]}.")
+    if "depth" not in shelf.roles:
+        masks = [file for group in groups for file in group.files.get("mask", [])]
+        if depth and depth.resolve() == folder.resolve():
+            groups = [
+                Group(g.name, {"depth" if r == "mask" else r: f for r, f in g.files.items()})
+                for g in groups
+            ]
+        elif masks and 2 * len(masks) <= len(groups):  # As `face_mask.jpg` beside `face.jpg`.
+            log.warning(f"Took {masks[0].name} as a photo, since few photos there have a mask.")
+            return pair({"photo": files})
+    partners = [file.name for g in groups for r in g.files if r != "photo" for file in g.files[r]]
+    if partners:
+        log.info(f"Took {len(partners)} file(s) as depth or masks, such as {min(partners)}.")
     return groups
-
-
-def _pair_by_number(files: list[File]) -> list[Group]:
-    """Pairs `frame007.jpg` with `depth007.png`, if all the files pair so."""
-    by_number: dict[str, dict[Role, list[File]]] = collections.defaultdict(dict)
-    for file in files:
-        if not (parts := re.fullmatch(r"(\D+?)[\W_]?(\d+)", fold(stem_of(file)))):
-            return []
-        role: Role = "depth" if parts[1] == "depth" else "photo"
-        by_number[parts[2]].setdefault(role, []).append(file)
-    if any(list(map(len, found.values())) != [1, 1] for found in by_number.values()):
-        return []
-    pairs = [(found["photo"], found["depth"]) for found in by_number.values()]
-    return [Group(stem_of(photo[0]), {"photo": photo, "depth": depth}) for photo, depth in pairs]
 
 
 def _is_single(path: Path) -> bool:

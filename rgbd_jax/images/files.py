@@ -1,5 +1,6 @@
 """Files on disk and inside zip archives, behind one interface."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -12,6 +13,7 @@ from rgbd_jax.errors import InputError, refuse
 
 MAX_FILE_BYTES = 2**31
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_UTF8_FLAG = 0x800
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -55,7 +57,7 @@ def list_files(root: Path, *, recursive: bool = True) -> dict[PurePosixPath, Fil
     """Returns the files in a folder or zip archive by relative path, in order.
 
     An archive in the folder counts as a folder named after it. Hidden files and the clutter that
-    operating systems leave are skipped.
+    operating systems leave are skipped. An empty folder is listed too, with a slash after its name.
     """
     if root.is_dir():
         found = _walk(root, PurePosixPath(), recursive, frozenset())
@@ -77,11 +79,17 @@ def _walk(
 ) -> Iterator[tuple[PurePosixPath, File]]:
     if (real := folder.resolve()) in above:  # A link back to a parent.
         return
-    for entry in list(os.scandir(folder)):
-        if is_clutter(entry.name):
-            continue
+    try:
+        entries = {e: e.is_dir() for e in os.scandir(folder) if not is_clutter(e.name)}
+    except OSError as error:
+        raise InputError(
+            f"{error.filename} cannot be read ({error.strerror}). Give access, or move it away."
+        ) from error
+    if not entries and prefix.parts:
+        yield prefix, File(f"{folder}/")
+    for entry, is_folder in entries.items():
         path, relative = Path(entry), prefix / entry.name
-        if entry.is_dir():
+        if is_folder:
             if recursive:
                 yield from _walk(path, relative, recursive, above | {real})
         elif recursive and path.suffix.lower() == ".zip":
@@ -97,7 +105,7 @@ def _walk(
 def _is_unpacked(archive: Path, members: Iterable[PurePosixPath]) -> bool:
     """Tells whether an archive's files lie beside it. Raises InputError if only some do."""
     bases = (archive.parent, archive.with_suffix(""))
-    names = [name for name in members if name.suffix.lower() not in (".txt", ".md")]
+    names = [name for name in members if name.suffix.lower() not in ("", ".txt", ".md")]
     missing = [name for name in names if not any((base / name).is_file() for base in bases)]
     if 0 < len(missing) < len(names):
         raise InputError(
@@ -112,7 +120,7 @@ def _members(path: Path) -> Iterator[tuple[PurePosixPath, File]]:
         archive = zipfile.ZipFile(path)  # Stays open for as long as one of its files is held.
     except zipfile.BadZipFile as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Download it again.") from error
-    members = [(PureWindowsPath(info.filename), info) for info in archive.infolist()]
+    members = [(PureWindowsPath(_name_of(info)), info) for info in archive.infolist()]
     refuse(
         f"{path} has an entry that leaves its folder: {info.filename}. Do not unpack it; get a "
         "clean copy."
@@ -124,10 +132,20 @@ def _members(path: Path) -> Iterator[tuple[PurePosixPath, File]]:
         for _, info in members
         if not info.is_dir() and archive.getinfo(info.filename) is not info
     )
+    members = [(name, info) for name, info in members if not any(map(is_clutter, name.parts))]
+    filled = {parent for name, _ in members for parent in name.parents}
     for name, info in members:
-        if not info.is_dir() and not any(map(is_clutter, name.parts)):
+        if not (info.is_dir() and name in filled):
             load = functools.partial(archive.read, info)
             yield (
                 PurePosixPath(*name.parts),
-                File(f"{path}/{info.filename}", load, info.file_size, info.CRC),
+                File(f"{path}/{_name_of(info)}", load, info.file_size, info.CRC),
             )
+
+
+def _name_of(info: zipfile.ZipInfo) -> str:
+    """Returns an entry's name. The `zip` command and macOS write UTF-8 without saying so."""
+    if not info.flag_bits & _UTF8_FLAG:
+        with contextlib.suppress(UnicodeError):
+            return info.filename.encode("cp437").decode()
+    return info.filename

@@ -176,3 +176,39 @@ def test_a_half_unpacked_zip_hides_nothing(tmp_path):
         path.unlink()
     with pytest.raises(InputError, match="partly unpacked"):
         open_splits(root)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_names_in_a_zip_that_does_not_say_its_encoding(tmp_path, encoding):
+    path, name = tmp_path / "set.zip", "café.jpg".encode(encoding)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.write(save(tmp_path / "p.jpg", scene(0)[0]), "x" * len(name))
+    path.write_bytes(path.read_bytes().replace(b"x" * len(name), name))
+    (sample,) = open_splits(path)[0].samples
+    assert (sample.name, sample.read().rgb.shape) == ("café", (48, 64, 3))
+
+
+def test_an_empty_depth_folder_in_a_zip_is_a_problem(tmp_path):
+    (write_set(tmp_path / "set", "a", ("RGB/{}.jpg", None, "GT/{}.png")) / "depth").mkdir()
+    (split,) = open_splits(shutil.make_archive(tmp_path / "set", "zip", tmp_path / "set"))
+    assert "depth/ is empty" in split.problems[0]
+
+
+@pytest.mark.parametrize("kinds", [["Class"], ["Object"], ["Class", "Object"]])
+def test_a_voc_export(tmp_path, kinds, caplog):
+    write_set(tmp_path, "abcd", ("JPEGImages/{}.jpg", None, None))
+    write_set(tmp_path, "abc", ("SegmentationClassVisualization/{}.jpg", None, None))
+    for kind in kinds:
+        write_set(tmp_path, "abc", (None, None, f"Segmentation{kind}/{{}}.png"))
+    for name, text in {
+        "ImageSets/Segmentation/train.txt": "a\nb", "ImageSets/Segmentation/val.txt": "c",
+        "ImageSets/Segmentation/trainval.txt": "a\nb\nc", "ImageSets/Main/train.txt": "c\nd",
+        "Annotations/a.xml": "<annotation/>", "labelmap.txt": "cat",
+    }.items():  # fmt: skip
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    splits = open_splits(tmp_path)
+    assert stems(splits) == {"train": ["a", "b"], "val": ["c"]}
+    assert splits[1].samples[0].files[1:] == (f"{tmp_path}/Segmentation{kinds[0]}/c.png",)
+    for word in ("Visualization", "trainval.txt", "Main", "a.xml", "labelmap", "'d'", *kinds[1:]):
+        assert word in caplog.text

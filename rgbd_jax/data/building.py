@@ -67,7 +67,10 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
     }
 
     def __init__(self, *, file_format: str | None = None, **kwargs: Any) -> None:
-        super().__init__(file_format=file_format or "array_record", **kwargs)
+        super().__init__(**kwargs)  # TFDS would refuse a format that a former build does not have.
+        self._format = tfds.core.FileFormat.from_value(file_format or built.FILE_FORMAT)
+        if not self.is_prepared():
+            self.info.set_file_format(self._format, override=True, override_if_initialized=True)
         self._splits: Sequence[Split] = ()
 
     @abc.abstractmethod
@@ -101,13 +104,15 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
         if (
             reusable
             and stored["identity"] == contents.identity
-            and built.is_whole(Path(self.data_dir))
+            and self.info.file_format == self._format
+            and (self._format.value != built.FILE_FORMAT or built.is_whole(Path(self.data_dir)))
         ):
             log.info(f"{self.data_dir} is up to date: {'; '.join(stored['variants'])}.")
             return
         self._splits = self._prepare(contents)
         if self.is_prepared():
-            log.info(f"Replacing {self.data_dir}: it is partial, damaged, or from other inputs.")
+            log.info(f"Replacing {self.data_dir}: it is partial, damaged, or was made otherwise.")
+        self.info.set_file_format(self._format, override=True, override_if_initialized=True)
         stored.clear()
         stored.update(self._metadata(contents, config.max_examples_per_split))
         self._replace_build(download_config=config, **kwargs)

@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import hashlib
+import json
 import os
+import shlex
 import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from rgbd_jax.data.benchmarks import BENCHMARKS
-from rgbd_jax.data.layouts import Shelf, discover, files_of
+from rgbd_jax.data.layouts import discover
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.selection import select_shelves
+from rgbd_jax.data.shelves import Shelf, files_of
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.files import File
 from rgbd_jax.images.frames import Frame, read_frame
@@ -23,6 +26,7 @@ from rgbd_jax.storage import read_json
 
 FORMAT_VERSION = 1
 TFDS_VERSION = f"{FORMAT_VERSION}.0.0"
+FILE_FORMAT = "array_record"  # The one that can be read in any order without TensorFlow.
 METADATA = "metadata.json"
 SOURCES = (*BENCHMARKS, "scenes", "rgbd_folder")
 BUILDERS = (*SOURCES, "depth_plus")
@@ -98,15 +102,18 @@ def is_whole(folder: Path) -> bool:
 def _open_records(folder: Path, stored: Mapping[str, Any]) -> list[Split]:
     import tensorflow_datasets as tfds
 
+    remedy = _remedy(folder, stored)
     try:
         builder = tfds.builder_from_directory(folder)
     except Exception as error:  # Protobuf, JSON and TFDS each have their own.
-        raise InputError(f"{folder} is damaged ({error}). Delete it. {_remedy(stored)}.") from error
+        raise InputError(f"{folder} is damaged ({error}). Delete it. {remedy}.") from error
+    if (kind := builder.info.file_format.value) != FILE_FORMAT:
+        raise InputError(f"{folder} is in the format {kind}, and we read {FILE_FORMAT}. {remedy}.")
     encoded = dict.fromkeys(("image", "mask"), tfds.decode.SkipDecoding())
     splits = []
     for part, split in stored["splits"].items():
         records = builder.as_data_source(part, decoders=encoded)
-        read = functools.partial(_read, records, threading.Lock(), _remedy(stored))
+        read = functools.partial(_read, records, threading.Lock(), remedy)
         samples = []
         for index, scene in enumerate(split["scenes"]):
             origin = f"{scene['name']} in {folder}, {part}"
@@ -118,16 +125,40 @@ def _open_records(folder: Path, stored: Mapping[str, Any]) -> list[Split]:
     return splits
 
 
-def _remedy(stored: Mapping[str, Any]) -> str:
-    return f"Run `tfds build datasets/{stored['builder']}` again"
+def _remedy(folder: Path, stored: Mapping[str, Any]) -> str:
+    """Gives the command that makes a build again, in its place and with its options."""
+    builder, above = stored["builder"], folder.absolute().parent
+    words = ["tfds", "build", f"datasets/{builder}"]
+    if stored["manual_dir"]:
+        words += ["--manual_dir", stored["manual_dir"]]
+    if builder in ("rgbd_folder", "depth_plus"):
+        words += ["--config", _config(above, stored)]
+        above = above.parent
+    return f"Run `{shlex.join([*words, '--data_dir', str(above.parent)])}`"
+
+
+def _config(folder: Path, stored: Mapping[str, Any]) -> str:
+    """Returns the --config that a build in a config's folder was made with."""
+    options: dict[str, Any] = {"name": folder.name}
+    if parents := [_name_of(Path(parent).parent) for parent in stored["parents"]]:
+        options |= {"source": parents[0], "database": parents[1:]}
+    if folder.name in ("default", *(name.replace("/", ".") for name in parents[:1])):
+        return folder.name  # TFDS takes no options for a config that the builder itself offers.
+    given = zip(("near", "untagged"), stored["identity"].split()[1:], strict=False)
+    return json.dumps(options | {key: value for key, value in given if value != "None"})
+
+
+def _name_of(dataset: Path) -> str:
+    own = dataset.parent.name == "rgbd_folder"
+    return f"rgbd_folder/{dataset.name}" if own else dataset.name
 
 
 def check_fresh(folder: Path, stored: Mapping[str, Any]) -> None:
     """Raises InputError if a build is partial or stale. It stands alone once its files are gone."""
     if stored["partial"]:
         raise InputError(
-            f"{folder} is a partial build, made with --max_examples_per_split. {_remedy(stored)} "
-            "without it."
+            f"{folder} is a partial build, made with --max_examples_per_split. "
+            f"{_remedy(folder, stored)}."
         )
     changed = []
     if stored["manual_dir"] and (root := Path(stored["manual_dir"])).exists():
@@ -139,7 +170,9 @@ def check_fresh(folder: Path, stored: Mapping[str, Any]) -> None:
         if metadata["identity"] != stored["parents"][str(parent)]:
             changed.append(parent)
     if changed:
-        raise InputError(f"{folder} is stale: {changed[0]} has changed since. {_remedy(stored)}.")
+        raise InputError(
+            f"{folder} is stale: {changed[0]} has changed since. {_remedy(folder, stored)}."
+        )
 
 
 def _read(records: Any, lock: threading.Lock, remedy: str, index: int, origin: str) -> Frame:

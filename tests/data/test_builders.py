@@ -1,4 +1,6 @@
+import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -80,6 +82,21 @@ def test_a_partial_build_is_refused_until_rebuilt(manual):
         open_splits("nlpr")
     build(builders.Nlpr, manual)
     assert fingerprints("nlpr") == fingerprints(manual)
+
+
+def test_a_tfrecord_build_gives_the_command_that_makes_it_readable(manual):
+    options = builders.Options(name="my_room", near="bright")
+    first = builders.RgbdFolder(data_dir=built.data_dir(), config=options, file_format="tfrecord")
+    first.download_and_prepare(download_config=tfds.download.DownloadConfig(manual_dir=manual))
+    with pytest.raises(InputError, match="format tfrecord") as refusal:
+        open_splits("rgbd_folder/my_room")
+    assert shlex.split(str(refusal.value).split("`")[1]) == [
+        "tfds", "build", "datasets/rgbd_folder", "--manual_dir", str(manual),
+        "--config", json.dumps({"name": "my_room", "near": "bright"}),
+        "--data_dir", str(built.data_dir()),
+    ]  # fmt: skip
+    build(builders.RgbdFolder, manual, options)
+    assert fingerprints("rgbd_folder/my_room") == fingerprints(manual)
 
 
 def test_a_build_outlives_a_failed_rebuild_and_its_files(manual):

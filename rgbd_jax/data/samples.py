@@ -10,6 +10,17 @@ from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
 
 
+class _Polarity:
+    """A field that takes a polarity, or a function that is asked for it whenever it is read."""
+
+    def __set__(self, sample: "Sample", near: Near | Callable[[], Near | None] | None) -> None:
+        vars(sample)["_near"] = None if near is self else near  # The field's default is `self`.
+
+    def __get__(self, sample: "Sample", owner: type | None = None) -> Near | None:
+        near = None if sample is None else vars(sample)["_near"]
+        return near() if callable(near) else near
+
+
 @dataclasses.dataclass(frozen=True)
 class Sample:
     """One scene, read on demand from any thread.
@@ -18,7 +29,8 @@ class Sample:
         name: The photo's stem.
         files: Where its parts are stored, the photo first.
         source: The folder that it came from.
-        near: Which way its depth runs, if that is known.
+        near: Which way its depth runs, or None if that cannot be known. For a folder from
+            `open_splits`, the first use reads the whole split to measure it.
         stamp: Text that changes whenever its files do and costs no reading, or None.
     """
 
@@ -26,8 +38,13 @@ class Sample:
     files: tuple[str, ...]
     source: str
     read: Callable[[], Frame] = dataclasses.field(repr=False)
-    near: Near | None = None
+    near: _Polarity = dataclasses.field(default=_Polarity(), repr=False, compare=False)
     stamp: str | None = None
+
+    @property
+    def stored_near(self) -> Near | None:
+        """Its `near` if that was given or stored, and None if it would have to be measured."""
+        return None if callable(vars(self)["_near"]) else self.near
 
     @property
     def places(self) -> list[Path]:

@@ -8,6 +8,7 @@ from rgbd_jax.data import built
 from rgbd_jax.data.benchmarks import BENCHMARKS, PAPER_TRAINING
 from rgbd_jax.data.drawing import draw_split
 from rgbd_jax.data.folders import open_folder
+from rgbd_jax.data.measuring import with_measured_near
 from rgbd_jax.data.samples import Split
 from rgbd_jax.data.scenes import scene_splits
 from rgbd_jax.errors import InputError
@@ -19,15 +20,15 @@ log = logging.getLogger(__name__)
 def open_splits(data: str | Path, untagged: Untagged | None = None) -> list[Split]:
     """Returns every split of a folder, a zip archive or a dataset that TFDS has built."""
     path = Path(data).expanduser()
-    if build := built.locate(str(data)):
-        return built.open_build(build)
-    if not path.exists():
+    build = built.locate(str(data))
+    if not build and not path.exists():
         names = ", ".join(built.names()) or "none"
         raise InputError(
             f"{data} is neither a folder nor a dataset built in {built.data_dir()} "
             f"(built: {names}). Check the path, or run `tfds build` first."
         )
-    return open_folder(path, untagged)
+    splits = built.open_build(build) if build else open_folder(path, untagged)
+    return [with_measured_near(split) for split in splits]
 
 
 def training_splits(

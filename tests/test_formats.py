@@ -45,7 +45,8 @@ def test_results_and_audits_keep_their_keys(stored, trained, dataset, tmp_path, 
     pairs = {"run/results.json": trained / "results.json", "audit.json": tmp_path / "audit.json"}
     for name, path in pairs.items():
         old, new = (json.loads(each.read_text()) for each in (stored / name, path))
-        assert old.keys() <= new.keys() and old["format_version"] == new["format_version"]
+        assert old.keys() <= new.keys()
+        assert new["format_version"] == {"audit.json": 2}.get(name, old["format_version"])
 
 
 @pytest.mark.parametrize(

@@ -27,16 +27,13 @@ def command(
     from rgbd_jax.data.names import with_distinct_names
     from rgbd_jax.data.sources import open_splits
     from rgbd_jax.data.surveys import survey
-    from rgbd_jax.images.pixels import write_png
-    from rgbd_jax.report.audit import audit_text, contact_sheet
-    from rgbd_jax.storage import replacing_all, write_json
+    from rgbd_jax.report.audit import RECORD, SHEET, audit_text, check_replaceable, write_audit
 
+    check_replaceable(out)
     splits = [split for source in dict.fromkeys(data) for split in open_splits(source, untagged)]
     surveys = [survey(split, near) for split in with_distinct_names(splits)]
     findings = audit(surveys)
     log.info(audit_text(findings, surveys))
-    with replacing_all(out) as partial:
-        write_json(partial / "audit.json", findings)
-        write_png(partial / "contact_sheet.png", contact_sheet(surveys, findings))
-    log.info(f"Wrote {out / 'audit.json'} and {out / 'contact_sheet.png'}")
+    write_audit(out, surveys, findings)
+    log.info(f"Wrote {out / RECORD} and {out / SHEET}")
     refuse(problem for found in surveys for problem in found.split.problems)

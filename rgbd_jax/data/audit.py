@@ -1,29 +1,33 @@
 """What is in a dataset, and what in it would make scores wrong."""
 
 import collections
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rgbd_jax.data.surveys import Facts, Survey
+from rgbd_jax.images.copies import group_copies
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def audit(surveys: Sequence[Survey]) -> dict[str, Any]:
     """Returns the findings as JSON values: a description of each split, and the duplicates."""
-    duplicates = [
-        {
-            "splits": [first.split.name, second.split.name],
-            "files": [[one.files[0], other.files[0]] for one, other in pairs],
-        }
-        for first, second in itertools.combinations_with_replacement(surveys, 2)
-        if (pairs := first.copies_in(second))
-    ]
     splits = [_describe(survey) for survey in surveys]
-    return {"format_version": FORMAT_VERSION, "splits": splits, "duplicates": duplicates}
+    return {"format_version": FORMAT_VERSION, "splits": splits, "duplicates": _duplicates(surveys)}
+
+
+def _duplicates(surveys: Sequence[Survey]) -> list[dict[str, list[str]]]:
+    """Returns each group of copies as its photos' files by the name of their split."""
+    scenes = [(survey.split.name, facts) for survey in surveys for facts in survey.facts]
+    groups = []
+    for indices in group_copies(np.array([facts.signature for _, facts in scenes])):
+        files: dict[str, list[str]] = {}
+        for split, facts in (scenes[index] for index in indices):
+            files.setdefault(split, []).append(facts.sample.files[0])
+        groups.append(files)
+    return groups
 
 
 def size_mismatches(facts: Facts) -> list[str]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import logging
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +13,7 @@ from rgbd_jax.data import polarity
 from rgbd_jax.data.names import Role, bare_stem
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.errors import refuse
-from rgbd_jax.images.copies import find_copies, signature
+from rgbd_jax.images.copies import has_copy, signature
 from rgbd_jax.images.depth import Near, find_holes
 from rgbd_jax.parallel import map_readable, progress
 
@@ -74,17 +75,8 @@ class Survey:
 
     def overlap(self, signatures: Float32[np.ndarray, "n 1024"]) -> list[str]:
         """Returns the names of the photos that have a copy among some signatures."""
-        copies = find_copies(np.array([facts.signature for facts in self.facts]), signatures)
-        return [self.split.samples[index].name for index in np.unique(copies[:, 0])]
-
-    def copies_in(self, other: "Survey") -> list[tuple[Sample, Sample]]:
-        """Returns each pair of a photo here and a copy of it in `other`, which may be itself."""
-        mine, theirs = (np.array([facts.signature for facts in s.facts]) for s in (self, other))
-        return [
-            (self.split.samples[first], other.split.samples[second])
-            for first, second in find_copies(mine, theirs)
-            if other is not self or first < second
-        ]
+        copied = has_copy(np.array([facts.signature for facts in self.facts]), signatures)
+        return [sample.name for sample in itertools.compress(self.split.samples, copied)]
 
 
 def fingerprint_all(surveys: Iterable[Survey]) -> str:
@@ -136,7 +128,8 @@ def survey(split: Split, near: Near | None = None) -> Survey:
     for source in polarities:
         for index in source.indices:
             sample = samples[index]
-            samples[index] = dataclasses.replace(sample, near=near or sample.near or source.near)
+            used = near or sample.stored_near or source.near
+            samples[index] = dataclasses.replace(sample, near=used)
     return Survey(dataclasses.replace(split, samples=samples, problems=problems), facts, polarities)
 
 
@@ -158,7 +151,7 @@ def check(
 def _announce(found: Survey, near: Near | None) -> None:
     split = found.split
     log.info(f"  {split.name}: {len(split.samples)} scenes, {split.variant().description}")
-    known = {facts.sample.near for facts in found.facts}
+    known = {facts.sample.stored_near for facts in found.facts}
     if not near and len(known) == 1 and None not in known:
         log.info(f"    near is {known.pop()}, as stored with the scenes")
         return

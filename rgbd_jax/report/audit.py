@@ -1,15 +1,25 @@
-"""An audit as text and as a contact sheet."""
+"""An audit as text, as a contact sheet and as files."""
 
-import itertools
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import UInt8
 
+from rgbd_jax.data.audit import FORMAT_VERSION
 from rgbd_jax.data.surveys import Survey
+from rgbd_jax.errors import InputError, NewerFormatError
+from rgbd_jax.images.pixels import encode_png
 from rgbd_jax.report.sheets import scene_pictures, sheet
+from rgbd_jax.storage import read_json, replacing, replacing_all, write_json
 
+RECORD = "audit.json"
+SHEET = "contact_sheet.png"
+# Version 1 kept no hash of its sheet. That was a PNG file 1,176 pixels wide, which starts so.
+_FIRST_SHEET = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + (1176).to_bytes(4)
+_GROUPS_LISTED = 10
 _NAMED = 3
 _SCENES_PER_SOURCE = 4
 _SCENES_PER_ROW = 2
@@ -23,12 +33,21 @@ def audit_text(findings: Mapping[str, Any], surveys: Sequence[Survey]) -> str:
     for split, survey in zip(findings["splits"], surveys, strict=True):
         lines.append(f"{split['name']}: {split['count']} scenes, {split['variant']}")
         lines += [f"  {line}" for line in _split_lines(split, survey)]
-    for entry in findings["duplicates"]:
-        first, second = entry["splits"]
-        where = f"within {first}" if first == second else f"across {first} and {second}"
-        lines.append(f"Duplicates {where}: {len(entry['files'])} pair(s)")
-        lines += [f"  {one} = {other}" for one, other in entry["files"][:10]]
+    places: dict[tuple[str, ...], list[Mapping[str, list[str]]]] = {}
+    for group in findings["duplicates"]:
+        places.setdefault(tuple(group), []).append(group)
+    for names, groups in places.items():
+        where = f"{'across' if len(names) > 1 else 'within'} {' and '.join(names)}"
+        photos = sum(len(files) for group in groups for files in group.values())
+        lines.append(f"Duplicates {where}: {photos} photos in {len(groups)} group(s)")
+        lines += [f"  {_group_line(group)}" for group in groups[:_GROUPS_LISTED]]
     return "\n".join(lines if findings["duplicates"] else [*lines, "No duplicates."])
+
+
+def _group_line(group: Mapping[str, Sequence[str]]) -> str:
+    shown = [name for files in group.values() for name in files[:_NAMED]]
+    more = sum(map(len, group.values())) - len(shown)
+    return " = ".join(shown) + (f" and {more} more" if more else "")
 
 
 def _split_lines(split: Mapping[str, Any], survey: Survey) -> Iterator[str]:
@@ -66,10 +85,12 @@ def contact_sheet(
             spread = indices[:: max(len(indices) // _SCENES_PER_SOURCE, 1)][:_SCENES_PER_SOURCE]
             groups.append((survey.split.name, [samples[index] for index in spread]))
     by_file = {sample.files[0]: sample for survey in surveys for sample in survey.split.samples}
-    copies = itertools.chain.from_iterable(entry["files"] for entry in findings["duplicates"])
+    across_first = sorted(findings["duplicates"], key=len, reverse=True)
+    copies = [
+        [name for files in g.values() for name in files] for g in across_first[:_COPIES_SHOWN]
+    ]
     shown = groups[:_SOURCES_SHOWN] + [
-        ("Duplicates", [by_file[name] for name in pair])
-        for pair in itertools.islice(copies, _COPIES_SHOWN)
+        ("Duplicates", [by_file[names[0]], by_file[names[-1]]]) for names in copies
     ]
     rows = (
         (
@@ -83,3 +104,44 @@ def contact_sheet(
     return sheet(
         ["photo", "depth, near shown bright where it is known", "mask"] * _SCENES_PER_ROW, rows
     )
+
+
+def check_replaceable(out: Path) -> None:
+    """Raises InputError if an audit in `out` would replace anything but an earlier audit."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"--out takes a folder, and {out} is a file. Choose another --out.")
+    record, picture = out / RECORD, out / SHEET
+    has_picture, earlier = picture.exists(), {}
+    if record.exists():
+        try:
+            earlier = read_json(record, FORMAT_VERSION, "splits", "duplicates")
+        except NewerFormatError:
+            raise
+        except (InputError, IsADirectoryError) as error:
+            raise _foreign(record) from error
+    if has_picture and not (picture.is_file() and _is_sheet_of(earlier, picture.read_bytes())):
+        raise _foreign(picture)
+
+
+def _is_sheet_of(earlier: Mapping[str, Any], png: bytes) -> bool:
+    if earlier.get("format_version") == 1:
+        return png.startswith(_FIRST_SHEET)
+    return earlier.get("contact_sheet_sha256") == hashlib.sha256(png).hexdigest()
+
+
+def _foreign(path: Path) -> InputError:
+    return InputError(
+        f"{path} is not an earlier audit's, or was edited since. Choose another --out, or move it "
+        "away."
+    )
+
+
+def write_audit(out: Path, surveys: Sequence[Survey], findings: Mapping[str, Any]) -> None:
+    """Writes the findings and the contact sheet, both or neither."""
+    png = encode_png(contact_sheet(surveys, findings))
+    with replacing_all(out) as partial:
+        check_replaceable(out)
+        digest = hashlib.sha256(png).hexdigest()
+        write_json(partial / RECORD, {**findings, "contact_sheet_sha256": digest})
+        with replacing(partial / SHEET) as hidden:
+            hidden.write_bytes(png)

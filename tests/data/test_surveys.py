@@ -95,12 +95,11 @@ def test_the_audit_reports_each_finding(tmp_path, cli):
     assert test["encodings"]["mask"] == {"PNG L": 1, "PNG 1": 1}
     assert (test["empty_masks"], test["hole_share"]["max"]) == (["t2"], 0.25)
     assert [source["near"] for source in train["polarity"]] == ["dark", "bright"]
-    pairs = [
-        [name[-6:-4] for name in pair]
-        for entry in findings["duplicates"]
-        for pair in entry["files"]
+    assert findings["duplicates"] == [
+        {"set/test": [f"{root}/test/RGB/t1.jpg"], "set/train": [f"{root}/train/RGB/x1.jpg"]},
+        {"set/train": [f"{root}/train/RGB/x3.jpg", f"{root}/train/RGB/y1.jpg"]},
     ]
-    assert pairs == [["t1", "x1"], ["x3", "y1"]]
+    assert "across set/test and set/train: 2 photos in 1 group(s)" in outcome.out
     assert np.asarray(Image.open(tmp_path / "audit/contact_sheet.png")).std() > 30
 
 

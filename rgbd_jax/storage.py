@@ -1,9 +1,11 @@
 """Writing files so that none is ever seen half-written, and the versions of stored formats."""
 
 import contextlib
+import errno
 import functools
 import json
 import os
+import re
 import shutil
 import uuid
 import zlib
@@ -13,9 +15,11 @@ from typing import Any
 
 import platformdirs
 
-from rgbd_jax.errors import InputError, NewerFormatError
+from rgbd_jax.errors import InputError, NewerFormatError, RunError
 
 _PARTIAL = ".{}.partial"
+_STAGED = re.compile(r"[\w.]*\.staged\.partial[/\\]?")  # TFDS puts a prefix before the name.
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_dir() -> Path:
@@ -23,18 +27,35 @@ def cache_dir() -> Path:
     return Path(os.environ.get("RGBD_JAX_CACHE") or platformdirs.user_cache_dir("rgbd-jax"))
 
 
+def is_stream(path: Path) -> bool:
+    """Tells whether a path is a pipe or a device such as /dev/null, which is never replaced."""
+    return path.is_char_device() or path.is_fifo()
+
+
+def _naming(path: Path | str, error: OSError) -> OSError:
+    """Returns the same error, about `path` alone."""
+    return OSError(error.errno, error.strerror or str(error), str(path))
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a hidden path to write to, which becomes `path` only if the block succeeds."""
+    """Yields a hidden path to write to, which becomes `path` only if the block succeeds.
+
+    A pipe or a device is written to directly.
+    """
+    partial = path.parent / _PARTIAL.format(uuid.uuid4().hex)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(_PARTIAL.format(uuid.uuid4().hex))
     try:
-        yield partial
-        partial.replace(path)
+        if is_stream(path):
+            yield path
+        else:
+            yield partial
+            partial.replace(path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        raise _naming(path, error) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # What kept it from being made would hide that error.
+            partial.unlink()
 
 
 @contextlib.contextmanager
@@ -47,6 +68,8 @@ def locked(folder: Path, busy: str | None = None) -> Iterator[None]:
         held = filelock.FileLock(folder / ".lock").acquire(blocking=busy is None)
     except filelock.Timeout:
         raise InputError(str(busy)) from None
+    except OSError as error:
+        raise _naming(folder, error) from error
     with held:
         yield
 
@@ -66,9 +89,13 @@ def staging(folder: Path) -> Iterator[Path]:
         try:
             yield partial
         except OSError as error:
-            if str(error.filename).startswith(str(partial)):
-                error.filename = str(folder / Path(error.filename).relative_to(partial))
+            if _STAGED.search(str(error.filename)):
+                raise _naming(Path(_STAGED.sub("", str(error.filename))), error) from error
+            if error.filename is None and error.errno in _NO_ROOM:
+                raise _naming(folder, error) from error
             raise
+        except RunError as error:
+            raise RunError(_STAGED.sub("", str(error))) from error
         finally:
             shutil.rmtree(partial, ignore_errors=True)
 
@@ -81,7 +108,11 @@ def replacing_all(folder: Path) -> Iterator[Path]:
     """
     with staging(folder) as partial:
         yield partial
-        for path in sorted(partial.iterdir(), key=lambda path: path.suffix != ".json"):
+        paths = sorted(partial.iterdir(), key=lambda path: (path.suffix != ".json", path.name))
+        for path in paths:
+            if (target := folder / path.name).is_dir():
+                raise InputError(f"{target} is a folder, where a file must go. Move it away.")
+        for path in paths:
             path.replace(folder / path.name)
 
 

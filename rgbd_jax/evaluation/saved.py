@@ -5,14 +5,18 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+from jaxtyping import UInt8
+
 from rgbd_jax.data.folders import pictures_in
 from rgbd_jax.data.pairing import pair
-from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.evaluation.methods import BySet
 from rgbd_jax.evaluation.scoring import Comparison, Maps, score_methods
 from rgbd_jax.evaluation.sets import MaskSet
 from rgbd_jax.images.files import File
 from rgbd_jax.images.frames import read_map
+from rgbd_jax.metrics.image import to_levels
 
 log = logging.getLogger(__name__)
 
@@ -72,9 +76,15 @@ def _match(folder: Path, masks: MaskSet, problems: list[str], common: bool) -> d
     return {group.name: file for group in wanted if (file := group.get("map"))}
 
 
+def _read_levels(file: File) -> UInt8[np.ndarray, "h w"]:
+    plane = read_map(file)
+    with about(file.name):
+        return to_levels(plane)
+
+
 def _score(masks: MaskSet, files: Mapping[str, Mapping[str, File]], weighted_f: bool) -> Comparison:
     def reader(by_name: Mapping[str, File]) -> Maps:
-        return lambda scene: read_map(by_name[scene.name])
+        return lambda scene: _read_levels(by_name[scene.name])
 
     shared = set.intersection(*map(set, files.values()))
     if not shared:

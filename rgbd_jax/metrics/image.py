@@ -4,11 +4,11 @@ import dataclasses
 
 import cv2
 import numpy as np
-from jaxtyping import Float64, Shaped
+from jaxtyping import Float64, Shaped, UInt8
 
 from rgbd_jax.errors import about
 from rgbd_jax.images.masks import to_map
-from rgbd_jax.images.pixels import as_picture
+from rgbd_jax.images.pixels import as_picture, to_uint8
 from rgbd_jax.metrics.structure import s_measure
 from rgbd_jax.metrics.thresholded import area_under_roc, binary_scores
 from rgbd_jax.metrics.truth import Truth
@@ -44,6 +44,23 @@ class ImageScores:
     resized: bool
 
 
+def to_levels(plane: Shaped[np.ndarray, "h w"]) -> UInt8[np.ndarray, "h w"]:
+    """Stretches a 16-bit or float map to 8 bits, so that a faint one keeps its detail.
+
+    A map that holds only 8-bit levels is left unstretched, to score just as its 8-bit file would.
+    """
+    if plane.dtype in (np.uint8, bool):
+        return to_uint8(plane)
+    low, high = float(plane.min()), float(plane.max())
+    if plane.dtype.kind in "iu" and low >= 0 and high < 2**16:
+        plane = plane.astype(np.uint16)
+    rounded = to_uint8(plane)  # This refuses what is out of range, such as logits.
+    step = 1 / 255 if plane.dtype.kind == "f" else 257 if high > 255 else 1
+    if low == high or np.allclose(plane, rounded * np.float32(step), rtol=1e-6, atol=0):
+        return rounded
+    return np.rint((plane.astype(np.float64) - low) * (255 / (high - low))).astype(np.uint8)
+
+
 def measure(
     saliency: Shaped[np.ndarray, "_ _"],
     mask: Shaped[np.ndarray, "h w"] | Truth,
@@ -51,17 +68,21 @@ def measure(
     stretch: bool = True,
     weighted_f: bool = True,
 ) -> ImageScores:
-    """Scores a map at the mask's size, as it would score after being saved as an 8-bit PNG.
+    """Scores a map at the mask's size, as it would score after being saved as a PNG.
 
     Args:
-        saliency: 8-bit, or floats in [0, 1].
+        saliency: 8-bit; 16-bit, which is stretched before it is rounded to 8 bits; or floats in
+            [0, 1], which are rounded as `predict` rounds them.
         mask: Booleans, 0/1, or grey levels with the foreground above 128.
         stretch: Whether to stretch the map to [0, 1] first, as the benchmarks do.
         weighted_f: Whether to include the weighted F-measure, which takes most of the time.
     """
     truth = mask if isinstance(mask, Truth) else Truth(mask)
     with about("The map"):
-        levels = np.ascontiguousarray(to_map(as_picture(saliency)))
+        picture = as_picture(saliency)
+        plane = picture if picture.ndim == 2 else to_map(picture)
+        rounding = to_levels if stretch and plane.dtype.kind in "iu" else to_uint8
+        levels = np.ascontiguousarray(rounding(plane))
     if resized := levels.shape != truth.mask.shape:
         levels = cv2.resize(levels, truth.mask.shape[::-1], interpolation=cv2.INTER_LINEAR)
     by_quadrant = truth.count(levels)

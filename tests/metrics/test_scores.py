@@ -11,6 +11,7 @@ from PIL import Image
 from rgbd_jax import InputError
 from rgbd_jax.images import read_map, read_mask
 from rgbd_jax.metrics import confidence_intervals, measure, paired_test, score, summarise
+from rgbd_jax.metrics.image import to_levels
 from tests.metrics import plain
 from tests.metrics.cases import case
 
@@ -106,6 +107,31 @@ def test_every_array_type_scores_alike_and_is_not_modified():
         score(saliency, one_bit),
     ):
         assert other == score(saliency, mask)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int32])
+def test_a_16_bit_map_is_stretched_before_it_is_rounded(dtype):
+    faint, mask = np.array([[0, 400, 440, 1000]], dtype), np.array([[0, 0, 1, 1]], bool)
+    assert score(faint, mask) == score(np.uint8([[0, 102, 112, 255]]), mask)
+    assert score(faint, mask)["auc"] == 1 > score(np.uint16(faint), mask, stretch=False)["auc"]
+
+
+def test_a_float_file_is_stretched_but_a_predictors_array_is_rounded_as_its_png():
+    faint, mask = np.float32([[0, 0.004, 0.0044, 0.01]]), np.array([[0, 0, 1, 1]], bool)
+    assert to_levels(faint).tolist() == [[0, 102, 112, 255]]
+    assert score(faint, mask) == score(np.uint8([[0, 1, 1, 3]]), mask)
+
+
+def test_8_bit_levels_in_a_deeper_map_stay_as_they_are():
+    levels = np.uint8([[3, 50, 51, 200]])
+    for deep in (
+        np.uint16(levels),
+        np.uint16(levels) * 257,
+        levels / 255,
+        np.float32(levels / 255),
+    ):
+        assert to_levels(deep).tolist() == levels.tolist()
+    assert to_levels(np.full((1, 2), 1000, np.uint16)).tolist() == [[4, 4]]
 
 
 def test_stretching_can_be_turned_off():

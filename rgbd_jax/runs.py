@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float32, UInt8
 
 from rgbd_jax.errors import InputError
 from rgbd_jax.storage import read_json, write_json
@@ -41,8 +41,13 @@ class Run:
 
     @property
     def signatures(self) -> Path:
-        """A signature of each training photo, by which a test set's overlap is found."""
+        """A signature of each training photo, which is a grey thumbnail of it."""
         return self.folder / "training_signatures.npy"
+
+    @property
+    def inherited_hashes(self) -> Path:
+        """A hash of each photo that the weights of its `--init` were trained on."""
+        return self.folder / "inherited_hashes.npy"
 
     @property
     def exemplars(self) -> Path:
@@ -54,19 +59,32 @@ class Run:
         return read_json(self.record, FORMAT_VERSION, "settings", "spec", "data", "finished")
 
     def read_signatures(self) -> Float32[np.ndarray, "n 1024"] | None:
-        """Returns the signatures, or None for weights that are kept without their run."""
-        if not self.signatures.exists():
-            return None
-        try:
-            return np.load(self.signatures, allow_pickle=False).astype(np.float32)
-        except (ValueError, EOFError) as error:
-            raise InputError(
-                f"{self.signatures} is damaged ({error}). Restore it, or delete it."
-            ) from error
+        """Returns the signatures, or None if there are none."""
+        return _read_rows(self.signatures, np.float32, 1024)
+
+    def read_inherited_hashes(self) -> UInt8[np.ndarray, "n 32"] | None:
+        """Returns the inherited hashes, or None if there are none."""
+        return _read_rows(self.inherited_hashes, np.uint8, 32)
 
     def write(self, record: dict[str, Any]) -> None:
         """Replaces the record."""
         write_json(self.record, {**record, "format_version": FORMAT_VERSION})
+
+
+def _read_rows(path: Path, dtype: type, length: int) -> np.ndarray | None:
+    if not path.exists():
+        return None
+    try:
+        return np.load(path, allow_pickle=False).astype(dtype).reshape(-1, length)
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it, or delete it.") from error
+
+
+def belongs_to_run(path: Path) -> bool:
+    """Tells whether a run keeps a file at this path, or will when it finishes."""
+    run = Run(path.parent)
+    own = (run.record, run.weights, run.results, run.signatures, run.inherited_hashes)
+    return run.record.exists() and path.name.lower() in (file.name for file in own)
 
 
 def runs_in(folder: Path) -> list[Path]:

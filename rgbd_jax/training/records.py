@@ -18,7 +18,7 @@ from rgbd_jax.models.spec import Spec
 from rgbd_jax.runs import Run
 from rgbd_jax.storage import locked, remove_partial_files, replacing
 from rgbd_jax.training.settings import Settings, option
-from rgbd_jax.weights.files import weights_path
+from rgbd_jax.weights.origins import training_data_of
 
 if TYPE_CHECKING:
     from rgbd_jax.transfer.database import Database
@@ -58,17 +58,21 @@ def _versions() -> dict[str, str]:
 def store_origins(
     run: Run, surveys: Sequence[Survey], database: "Database | None", init: str | None
 ) -> None:
-    """Keeps its exemplars, and a signature of every photo whose mask the run or its `init` saw."""
+    """Keeps its exemplars, and what identifies each photo whose mask the run or its `init` saw."""
     signatures = [facts.signature for survey in surveys for facts in survey.facts]
     if database is not None:
         signatures.extend(database.tables["signature"])
         database.copy_to(run.exemplars)
     if run.signatures.exists():  # The run that it started from may be gone by now.
         return
-    if init and (earlier := Run(weights_path(init).parent).read_signatures()) is not None:
-        signatures.extend(earlier)
-    with replacing(run.signatures) as partial, partial.open("wb") as file:
-        np.save(file, np.array(signatures, np.float16))
+    if init and (earlier := training_data_of(init)):
+        _save(run.inherited_hashes, earlier.hashes)
+    _save(run.signatures, np.array(signatures, np.float16))
+
+
+def _save(path: Path, array: np.ndarray) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.save(file, array)
 
 
 def check_same_run(run: Run, record: dict[str, Any]) -> dict[str, Any] | None:

@@ -22,6 +22,7 @@ from rgbd_jax.training.plan import Plan
 from rgbd_jax.training.records import check_same_run, claimed, describe, store_origins
 from rgbd_jax.training.settings import Settings
 from rgbd_jax.weights.files import read_weights, write_weights
+from rgbd_jax.weights.origins import training_data_of_run
 
 if TYPE_CHECKING:  # Numba loads only for a run on Depth+.
     from rgbd_jax.transfer.database import Database
@@ -86,7 +87,7 @@ def train(
             stored, variables = run.read() if hosts.leads() else None, loop.train(done, state)
             hosts.leave()
             if hosts.leads():
-                write_weights(run.weights, variables, record["spec"])
+                write_weights(run.weights, variables, record["spec"], training_data_of_run(run))
             state.clear()
             del variables
         if not hosts.leads():

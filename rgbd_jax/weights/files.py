@@ -16,10 +16,13 @@ from rgbd_jax.errors import InputError
 from rgbd_jax.runs import Run
 from rgbd_jax.storage import check_version, replacing
 from rgbd_jax.weights.checksums import checksum
+from rgbd_jax.weights.training_data import TrainingData
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).with_name("bpgnet-lite.safetensors")
 _HEADER_KEY = "rgbd_jax"
+_HASHES = "training_photo_hashes"  # The one tensor that is not a variable.
+_ABOUT_THE_FILE = ("format_version", "crc32", "training", "exported")
 
 Variables = dict[str, Any]
 # The whole model's `variables`, and the stage's `optimizer` state and `count` of steps done.
@@ -55,30 +58,79 @@ def _header_checksum(fields: Mapping[str, Any]) -> int:
     return zlib.crc32(json.dumps(fields, sort_keys=True).encode())
 
 
-def write_weights(path: Path, variables: Variables, description: Mapping[str, Any]) -> None:
-    """Writes variables under keys such as `params/rgd/gca/merge/conv/kernel`."""
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged: its checksum is wrong. Replace it with a whole copy.")
+
+
+def write_weights(
+    path: Path,
+    variables: Variables,
+    description: Mapping[str, Any],
+    training: TrainingData | None = None,
+    *,
+    exported: bool = False,
+) -> None:
+    """Writes variables under keys such as `params/rgd/gca/merge/conv/kernel`.
+
+    `exported` marks the file as one that a later export may replace.
+    """
     flat = traverse_util.flatten_dict(variables, sep="/")
-    fields = {"format_version": FORMAT_VERSION, "crc32": checksum(variables), **description}
+    fields: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "crc32": checksum(variables),
+        "exported": exported,
+    }
+    if training:
+        flat[_HASHES] = training.hashes
+        fields["training"] = {"fingerprint": training.fingerprint, "crc32": checksum(flat[_HASHES])}
+    fields |= description
     header = json.dumps(fields | {"header_crc32": _header_checksum(fields)}, sort_keys=True)
     tensors = {name: np.ascontiguousarray(value) for name, value in flat.items()}
     with replacing(path) as partial:
         partial.write_bytes(safetensors.numpy.save(tensors, {_HEADER_KEY: header}))
 
 
+def _header(tensors: Any, path: Path) -> dict[str, Any]:
+    try:
+        header = json.loads((tensors.metadata() or {}).get(_HEADER_KEY, "{}"))
+    except ValueError as error:
+        raise _damaged(path) from error
+    check_version(header, FORMAT_VERSION, path)
+    stored = header.pop("header_crc32", None)
+    if stored not in (None, _header_checksum(header)) or "crc32" not in header:
+        raise _damaged(path)
+    return header
+
+
+def _training_data(tensors: Any, header: Mapping[str, Any], path: Path) -> TrainingData | None:
+    if "training" not in header:
+        return None
+    hashes = tensors.get_tensor(_HASHES)
+    if checksum(hashes) != header["training"]["crc32"]:
+        raise _damaged(path)
+    return TrainingData(hashes, header["training"]["fingerprint"])
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    """Returns a file's description, with its `format_version` and its variables' `crc32`."""
+    with open_tensors(path) as tensors:
+        return _header(tensors, path)
+
+
+def read_training_data(path: Path) -> TrainingData | None:
+    """Returns what a file itself records of its training data. Version 1 records nothing."""
+    with open_tensors(path) as tensors:
+        return _training_data(tensors, _header(tensors, path), path)
+
+
 def read_weights(path: Path) -> tuple[Variables, dict[str, Any]]:
     """Returns a file's variables and the description that was written with them."""
-    damaged = InputError(f"{path} is damaged: its checksum is wrong. Replace it with a whole copy.")
     with open_tensors(path) as tensors:
-        try:
-            description = json.loads((tensors.metadata() or {}).get(_HEADER_KEY, "{}"))
-        except ValueError as error:
-            raise damaged from error
-        check_version(description, FORMAT_VERSION, path)
-        flat = {name: tensors.get_tensor(name) for name in tensors.keys()}  # noqa: SIM118
+        header = _header(tensors, path)
+        _training_data(tensors, header, path)  # So that no damage to the file goes unnoticed.
+        names = [name for name in tensors.keys() if name != _HASHES]  # noqa: SIM118
+        flat = {name: tensors.get_tensor(name) for name in names}
     variables = traverse_util.unflatten_dict(flat, sep="/")
-    if description.pop("header_crc32", None) not in (None, _header_checksum(description)):
-        raise damaged
-    if description.pop("crc32", None) != checksum(variables):
-        raise damaged
-    del description["format_version"]
-    return variables, description
+    if header["crc32"] != checksum(variables):
+        raise _damaged(path)
+    return variables, {key: value for key, value in header.items() if key not in _ABOUT_THE_FILE}

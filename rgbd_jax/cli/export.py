@@ -16,7 +16,7 @@ def command(
     """Write weights as FILE.safetensors, or as FILE.onnx checked in ONNX Runtime.
 
     Args:
-        out: The file to write.
+        out: The file to write. It replaces only an earlier export.
         weights: A run's folder or a weights file. Default: the bpgnet-lite that ships with us.
         size: The side that photos are resized to, if not the one that they were trained at.
     """

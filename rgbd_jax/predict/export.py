@@ -11,18 +11,24 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from rgbd_jax.data.scenes import KINDS, generate_scene
-from rgbd_jax.errors import InputError, RunError
+from rgbd_jax.errors import InputError, NewerFormatError, RunError
 from rgbd_jax.images.depth import CLIPPED_SHARE, Near
 from rgbd_jax.nets.fast import fast_paths
+from rgbd_jax.outputs import check_output
 from rgbd_jax.predict.predictor import load, read_model
 from rgbd_jax.runs import Run
-from rgbd_jax.storage import replacing
-from rgbd_jax.weights.files import write_weights
+from rgbd_jax.storage import check_version, replacing
+from rgbd_jax.weights.files import SHIPPED, read_header, write_weights
+from rgbd_jax.weights.origins import training_data_of
 
 log = logging.getLogger(__name__)
 
 ONNX_VERSION = 1  # Of its inputs and outputs.
+OPSET = 13  # The lowest that every model can be written in, so that older runtimes open the file.
+IR_VERSION = 7  # The one that came with that opset.
 TOLERANCE = 1e-3  # Of saliency, between ONNX Runtime and JAX.
+_METADATA_KEY = "rgbd_jax"
+_EARLIER_EXPORT = "an earlier export of ours"
 
 
 def export(
@@ -36,21 +42,44 @@ def export(
     """Writes the format that the suffix of `out` names, whole or not at all."""
     if out.suffix not in (".onnx", ".safetensors"):
         raise InputError(f"{out} must end in .onnx or .safetensors.")
-    run = Run(out.parent)
-    if run.record.exists() and out == run.weights:
-        raise InputError(f"{out} is a run's own weights file. Choose another --out.")
     if out.suffix == ".onnx":
         _write_onnx(weights, out, size, near, backbone)
         return
     if near or backbone:
         raise InputError("--near and --backbone are for ONNX alone. Leave them out.")
+    target = check_output(out, "--out", _EARLIER_EXPORT, _is_exported_safetensors)
     spec, variables, folder = read_model(weights, size)
-    write_weights(out, variables, dataclasses.asdict(spec))
+    training = training_data_of(weights)
+    write_weights(target, variables, dataclasses.asdict(spec), training, exported=True)
     log.info(f"Wrote {out}")
     if spec.exemplars:
         log.warning(
-            f"These weights run on Depth+: keep a copy of {Run(folder).exemplars} beside them."
+            f"These weights run on Depth+: keep a copy of {Run(folder).exemplars} beside them. "
+            "That folder holds their training photos, so share it only if you may share those."
         )
+
+
+def _is_exported_safetensors(path: Path) -> bool:
+    try:
+        header = read_header(path)
+    except NewerFormatError:
+        raise
+    except InputError:
+        return False
+    return header.get("exported", True) and not path.samefile(SHIPPED)  # Version 1 does not say.
+
+
+def _is_exported_onnx(path: Path) -> bool:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        model = onnx.load_model_from_string(path.read_bytes())
+        fields = json.loads({p.key: p.value for p in model.metadata_props}[_METADATA_KEY])
+    except (DecodeError, KeyError, ValueError):
+        return False
+    check_version(fields, ONNX_VERSION, path)
+    return True
 
 
 def normalise_in_graph(raw: Float[Array, "b s s"], near: Near | None) -> Float[Array, "b s s 1"]:
@@ -84,6 +113,7 @@ def _write_onnx(
             f"ONNX export needs the package {error.name}. Install rgbd-jax with its extra `onnx`."
         ) from error
 
+    target = check_output(out, "--out", _EARLIER_EXPORT, _is_exported_onnx)
     with fast_paths(False):
         predictor = load(weights, size=size, backbone=backbone)
         spec, size = predictor.spec, predictor.spec.size
@@ -110,13 +140,15 @@ def _write_onnx(
             graph,
             [jax.ShapeDtypeStruct(("batch", *x.shape[1:]), x.dtype) for x in feed.values()],
             model_name=spec.model,
+            opset=OPSET,
             input_names=list(feed),
             output_names=["saliency", "depth_rating"][: len(expected)],
         )
+    model.ir_version = IR_VERSION
     onnx.helper.set_model_props(
         model,
         {
-            "rgbd_jax": json.dumps(
+            _METADATA_KEY: json.dumps(
                 dataclasses.asdict(spec) | {"near": near, "format_version": ONNX_VERSION}
             )
         },
@@ -135,7 +167,7 @@ def _write_onnx(
     )
     if not gap <= TOLERANCE:
         raise RunError(f"ONNX Runtime differs from JAX by {gap:.2g}, so {out} was not written.")
-    with replacing(out) as partial:
+    with replacing(target) as partial:
         partial.write_bytes(data)
     log.info(
         f"Wrote {out}, for inputs of {size}x{size}. ONNX Runtime agrees with JAX to {gap:.1g}."

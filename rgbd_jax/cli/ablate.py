@@ -48,9 +48,10 @@ def command(
         raise InputError("There is no test split to compare the rows on. Give one with --test.")
     runtime.cache_compilation()
     from rgbd_jax.evaluation.runs import score_runs
-    from rgbd_jax.report.bundle import check_report_folder, write_report
+    from rgbd_jax.report.bundle import write_report
     from rgbd_jax.report.records import Extras
     from rgbd_jax.report.tables import terminal_tables
+    from rgbd_jax.report.targets import check_report_folder
     from rgbd_jax.runs import runs_in
     from rgbd_jax.training.plan import Plan, with_defaults
     from rgbd_jax.training.runner import train

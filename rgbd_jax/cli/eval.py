@@ -38,7 +38,7 @@ def command(
         gt: Folders of masks, of sets of masks, or whole datasets.
         weights: Runs' folders, weights files, or `shipped`.
         data: Folders, zip archives or built datasets. Of one with splits, the test split.
-        json: A file for the results.
+        json: A file for the results. It replaces only earlier results.
         out: A folder for JSON, CSV, Markdown, LaTeX, curves and picture grids.
         columns: The scores to show in tables, such as s_measure max_f max_e mae. Default: all.
         compare: Two methods for a paired test. If there are just two, it is always made.
@@ -52,7 +52,7 @@ def command(
     from rgbd_jax.metrics.image import SCORES
     from rgbd_jax.report.records import Extras, as_json
     from rgbd_jax.report.tables import terminal_tables
-    from rgbd_jax.runs import Run
+    from rgbd_jax.report.targets import check_json_file, check_report_folder
     from rgbd_jax.storage import write_json
 
     unknown = [name for name in columns or () if name not in SCORES]
@@ -60,11 +60,9 @@ def command(
     sources = [*map(str, gt or []), *(data or [])]
     if bool(pred) == bool(weights) or not sources or (degraded and pred):
         raise InputError("Give either --pred with --gt, or --weights with --data (and --degraded).")
-    if json and (run := Run(json.parent)).record.exists() and json in (run.record, run.results):
-        raise InputError(f"{json} is a run's own file. Choose another --json.")
+    if json:
+        json = check_json_file(json, out)
     if out:
-        from rgbd_jax.report.bundle import check_report_folder, write_report
-
         check_report_folder(out)
     if pred:
         from rgbd_jax.evaluation.methods import find_methods
@@ -98,4 +96,6 @@ def command(
     if json:
         write_json(json, as_json(comparisons, extras))
     if out:
+        from rgbd_jax.report.bundle import write_report
+
         write_report(comparisons, extras, out)

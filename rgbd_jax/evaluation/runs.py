@@ -1,6 +1,7 @@
 """Scoring trained weights directly, with the result that their saved maps would get."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from rgbd_jax.evaluation.scoring import Comparison, Maps, score_methods
 from rgbd_jax.evaluation.sets import MaskSet, Scene
 from rgbd_jax.images.depth import normalise_depth
 from rgbd_jax.images.frames import Frame
+from rgbd_jax.images.hashes import has_copy
 from rgbd_jax.predict.predictor import Predictor, load
-from rgbd_jax.runs import Run
-from rgbd_jax.weights.files import weights_path
+from rgbd_jax.weights.origins import training_data_of
+from rgbd_jax.weights.training_data import TrainingData
 
 
 def score_runs(
@@ -29,6 +31,7 @@ def score_runs(
 ) -> list[Comparison]:
     """Scores runs or weights files by name. `degraded` adds a row for each spoiled input."""
     predictors = {name: load(path, backbone=backbone) for name, path in runs.items()}
+    training = {name: training_data_of(path) for name, path in runs.items()}
     conditions = [*degradations.DEPTH, *degradations.COLOUR] if degraded else []
     comparisons = []
     for survey in surveys:
@@ -41,13 +44,13 @@ def score_runs(
             rows = {name: _plain(predictor)}
             rows |= {f"{name}, {c}": _spoiled(predictor, c, masks.scenes) for c in conditions}
             methods |= rows
-            overlaps |= dict.fromkeys(rows, _overlap(runs[name], survey))
+            overlaps |= dict.fromkeys(rows, _overlap(training[name], survey))
         comparison = score_methods(masks, methods, weighted_f=weighted_f)
         results = {
             name: dataclasses.replace(result, overlap=overlaps[name])
             for name, result in comparison.results.items()
         }
-        comparisons.append(dataclasses.replace(comparison, results=results))
+        comparisons.append(dataclasses.replace(comparison, results=results, training=training))
     return comparisons
 
 
@@ -89,7 +92,9 @@ def _spoiled(predictor: Predictor, condition: str, scenes: Sequence[Scene]) -> M
     return maps
 
 
-def _overlap(weights: Path, survey: Survey) -> list[str] | None:
-    """Returns the scenes that a run was trained on, or None for weights without their run."""
-    trained = Run(weights_path(weights).parent).read_signatures()
-    return None if trained is None else survey.overlap(trained)
+def _overlap(training: TrainingData | None, survey: Survey) -> list[str] | None:
+    """Returns the scenes that are in the training data, or None if that is not known."""
+    if training is None:
+        return None
+    found = has_copy(np.array([facts.signature for facts in survey.facts]), training.hashes)
+    return [facts.sample.name for facts in itertools.compress(survey.facts, found)]

@@ -9,12 +9,14 @@ from jaxtyping import Shaped
 
 from rgbd_jax.data.benchmarks import Variant
 from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.evaluation.masks import MaskFacts, is_the_mask
 from rgbd_jax.evaluation.sets import MaskSet, Scene
 from rgbd_jax.metrics.image import ImageScores, measure
 from rgbd_jax.metrics.statistics import confidence_intervals
 from rgbd_jax.metrics.summary import Summary, Tally
 from rgbd_jax.metrics.truth import Truth
 from rgbd_jax.parallel import map_readable, progress
+from rgbd_jax.weights.training_data import TrainingData
 
 Maps = Callable[[Scene], Shaped[np.ndarray, "h w"]]
 
@@ -25,11 +27,13 @@ class Result:
 
     Attributes:
         maps: Reads or computes its map of a scene.
+        same_as_masks: The scenes with an object whose map is the mask itself.
         overlap: The scenes whose photos it was trained on, or None if that cannot be known.
     """
 
     summary: Summary
     maps: Maps
+    same_as_masks: Sequence[str] = ()
     overlap: Sequence[str] | None = None
 
     @functools.cached_property
@@ -44,14 +48,18 @@ class Comparison:
 
     Attributes:
         masks: Those scenes.
+        mask_facts: One for each of them.
         left_out: The set's other scenes, for which some method had no map.
         absent: The methods that had no maps at all for this set.
+        training: For each set of weights, what it was trained on, or None if nothing says.
     """
 
     masks: MaskSet
     results: Mapping[str, Result]
+    mask_facts: Sequence[MaskFacts]
     left_out: Sequence[str] = ()
     absent: Sequence[str] = ()
+    training: Mapping[str, TrainingData | None] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def variant(self) -> Variant:
@@ -69,7 +77,7 @@ def score_methods(
 ) -> Comparison:
     """Scores every method on every scene, or raises one InputError for all unreadable files."""
 
-    def score_scene(scene: Scene) -> list[ImageScores]:
+    def score_scene(scene: Scene) -> tuple[MaskFacts, list[tuple[ImageScores, bool]]]:
         truth, scores, problems = Truth(scene.mask()), [], []
         for method, maps in methods.items():
             try:
@@ -79,20 +87,25 @@ def score_methods(
                         f"{method}'s map of '{scene.name}' in {masks.name} is turned by 90 degrees "
                         "from its mask. Rotate one to match the other."
                     )
-                scores.append(measure(saliency, truth, weighted_f=weighted_f))
+                image = measure(saliency, truth, weighted_f=weighted_f)
+                scores.append((image, truth.area > 0 and is_the_mask(saliency, image, scene)))
             except InputError as error:
                 problems += error.problems
         refuse(problems)
-        return scores
+        return MaskFacts.of(scene, truth), scores
 
     tallies = {method: Tally() for method in methods}
+    same: dict[str, list[str]] = {method: [] for method in methods}
+    mask_facts = []
     problems: list[str] = []
-    for scores in map_readable(
+    for facts, scores in map_readable(
         score_scene, progress(masks.scenes, f"Scoring {masks.name}"), problems
     ):
-        for tally, image in zip(tallies.values(), scores, strict=True):
-            tally.add(image)
+        mask_facts.append(facts)
+        for method, (image, is_same) in zip(methods, scores, strict=True):
+            tallies[method].add(image)
+            if is_same:
+                same[method].append(facts.name)
     refuse(problems)
-    return Comparison(
-        masks, {name: Result(tallies[name].close(), methods[name]) for name in methods}
-    )
+    results = {name: Result(tallies[name].close(), methods[name], same[name]) for name in methods}
+    return Comparison(masks, results, mask_facts)

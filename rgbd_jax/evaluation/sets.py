@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from rgbd_jax.data.pairing import Group, pair
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.images.depth import Near
-from rgbd_jax.images.files import File
+from rgbd_jax.images.files import File, list_files
 from rgbd_jax.images.frames import Frame, Untagged, read_frame, read_mask
 
 log = logging.getLogger(__name__)
@@ -26,17 +27,38 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Scene:
-    """A mask and, if they are at hand, its photo and depth."""
+    """A mask and, if they are at hand, its photo and depth.
+
+    A scene of a built dataset has no `mask_file` or `photo_file`.
+    """
 
     name: str
     mask: Callable[[], Bool[np.ndarray, "h w"]]
     frame: Callable[[], Frame] | None = None
     near: Near | None = None
+    mask_file: File | None = None
+    photo_file: File | None = None
 
     @classmethod
-    def of(cls, sample: Sample) -> "Scene":
-        """Returns the scene of a sample that has a mask."""
-        return cls(sample.name, lambda: np.asarray(sample.read().mask), sample.read, sample.near)
+    def of(cls, sample: Sample, files: Mapping[str, File]) -> "Scene":
+        """Returns the scene of a sample that has a mask. `files` has its files by name."""
+        photo, *others = map(files.get, sample.files)
+        return cls(
+            sample.name,
+            lambda: np.asarray(sample.read().mask),
+            sample.read,
+            sample.near,
+            *((others[-1], photo) if others else ()),
+        )
+
+
+def _files_of(samples: Sequence[Sample]) -> dict[str, File]:
+    """Returns the samples' files by name, from disk or from zip archives."""
+    names = [name for sample in samples for name in sample.files]
+    files = {name: File.at(name) for name in names if os.path.isfile(name)}  # noqa: PTH113
+    above = {parent for name in names if name not in files for parent in Path(name).parents}
+    archives = [path for path in above if path.suffix.lower() == ".zip" and path.is_file()]
+    return files | {file.name: file for path in archives for file in list_files(path).values()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +73,9 @@ class MaskSet:
     @classmethod
     def of(cls, split: Split) -> "MaskSet":
         """Returns the scenes of a split that has masks."""
-        return cls(split.name, [Scene.of(s) for s in split.samples], split.benchmark, split.part)
+        files = _files_of(split.samples)
+        scenes = [Scene.of(sample, files) for sample in split.samples]
+        return cls(split.name, scenes, split.benchmark, split.part)
 
     @property
     def stems(self) -> list[str]:
@@ -124,6 +148,7 @@ def _mask_groups(shelf: Shelf) -> list[Group]:
 def _scene(group: Group, near: Near | None, untagged: Untagged | None) -> Scene:
     photo, mask = group.get("photo"), group.files["mask"][0]
     if photo is None:
-        return Scene(group.name, functools.partial(read_mask, mask))
+        return Scene(group.name, functools.partial(read_mask, mask), mask_file=mask)
     frame = functools.partial(read_frame, photo, group.get("depth"), mask, untagged=untagged)
-    return Scene(group.name, functools.partial(read_mask, mask, photo, untagged), frame, near)
+    read = functools.partial(read_mask, mask, photo, untagged)
+    return Scene(group.name, read, frame, near, mask, photo)

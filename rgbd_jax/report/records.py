@@ -5,22 +5,25 @@ import dataclasses
 import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import rgbd_jax
 from rgbd_jax.data.names import fingerprint_names
-from rgbd_jax.errors import InputError
+from rgbd_jax.errors import InputError, NewerFormatError
 from rgbd_jax.evaluation.scoring import Comparison, method_names
 from rgbd_jax.metrics.image import SCORES
 from rgbd_jax.metrics.statistics import paired_test
+from rgbd_jax.report.cautions import cautions
 from rgbd_jax.report.escaping import csv_text
 from rgbd_jax.report.published import published_rows
+from rgbd_jax.storage import read_json
 
 FORMAT_VERSION = 1
 CONVENTIONS = {
     "size": "the mask's; a map of another size is resized bilinearly",
     "mask": "foreground is above 128",
-    "map": "8-bit, stretched to [0, 1] per image",
+    "map": "8-bit, stretched to [0, 1] per image; a deeper file is stretched before it is rounded",
     "f_beta_squared": 0.3,
     "max": "the maximum of the mean per-image curve over 256 thresholds",
     "adaptive": "twice the map's mean, at most 1",
@@ -86,6 +89,13 @@ def _records(comparison: Comparison) -> Iterator[dict[str, Any]]:
         }
 
 
+def _records_with_cautions(comparison: Comparison) -> Iterator[dict[str, Any]]:
+    found = cautions(comparison)
+    for record in _records(comparison):
+        own = [caution for caution in found if caution.method in (None, record["method"])]
+        yield record | {"cautions": [{"kind": c.kind, "text": c.text, **c.facts} for c in own]}
+
+
 def _quoted_records(comparison: Comparison, extras: Extras) -> Iterator[dict[str, Any]]:
     for method, row in extras.quoted(comparison).items():
         yield {"method": method, "set": comparison.masks.name, **row}
@@ -95,7 +105,8 @@ def as_json(comparisons: Sequence[Comparison], extras: Extras = NO_EXTRAS) -> di
     """Returns all but the per-image scores. A lone result is also spread at the top level."""
     results, tests, quoted = [], [], list[dict[str, Any]]()
     for comparison in comparisons:
-        for record, result in zip(_records(comparison), comparison.results.values(), strict=True):
+        records = _records_with_cautions(comparison)
+        for record, result in zip(records, comparison.results.values(), strict=True):
             curves = {name: curve.tolist() for name, curve in result.summary.curves.items()}
             results.append({**record, "intervals": result.intervals, "curves": curves})
         name = comparison.masks.name
@@ -103,7 +114,7 @@ def as_json(comparisons: Sequence[Comparison], extras: Extras = NO_EXTRAS) -> di
             tests.append({"set": name, "methods": paired[0], "scores": paired[1]})
         quoted += _quoted_records(comparison, extras)
     return {
-        **(next(_records(comparisons[0])) if len(results) == 1 else {}),
+        **(next(_records_with_cautions(comparisons[0])) if len(results) == 1 else {}),
         "format_version": FORMAT_VERSION,
         "rgbd_jax": rgbd_jax.__version__,
         "conventions": CONVENTIONS,
@@ -111,6 +122,17 @@ def as_json(comparisons: Sequence[Comparison], extras: Extras = NO_EXTRAS) -> di
         "paired_tests": tests,
         "published": quoted,
     }
+
+
+def is_results_file(path: Path) -> bool:
+    """Tells whether a file is one that `as_json` gave. Raises InputError for a newer release's."""
+    try:
+        read_json(path, FORMAT_VERSION, "rgbd_jax", "conventions", "results")
+    except NewerFormatError:
+        raise
+    except InputError:
+        return False
+    return True
 
 
 def _csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:

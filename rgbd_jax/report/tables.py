@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from rgbd_jax.evaluation.scoring import Comparison
 from rgbd_jax.metrics.image import SCORES
 from rgbd_jax.report import published
+from rgbd_jax.report.cautions import cautions
 from rgbd_jax.report.escaping import latex_text, markdown_text, printable
 from rgbd_jax.report.records import NO_EXTRAS, Extras
 
@@ -44,11 +45,13 @@ def title_of(comparison: Comparison) -> str:
 
 
 def build_table(comparison: Comparison, extras: Extras, digits: int) -> Table:
-    """Lays out one set. Values that print alike tie, and published rows do not compete."""
+    """Lays out one set. Values that print alike tie. A published row can win, but is unmarked."""
     measured = {name: result.summary.scores for name, result in comparison.results.items()}
     columns = [name for name in extras.columns or SCORES if name in next(iter(measured.values()))]
+    quoted = extras.quoted(comparison)
+    rivals = [*measured.values(), *quoted.values()]
     best = {
-        name: round((min if name == "mae" else max)(row[name] for row in measured.values()), digits)
+        name: round((min if name == "mae" else max)(r[name] for r in rivals if name in r), digits)
         for name in columns
     }
     rows = [
@@ -61,7 +64,6 @@ def build_table(comparison: Comparison, extras: Extras, digits: int) -> Table:
         )
         for method, row in measured.items()
     ]
-    quoted = extras.quoted(comparison)
     rows += [
         (method, [(f"{row[c]:.3f}" if c in row else "-", False) for c in columns])
         for method, row in quoted.items()
@@ -80,15 +82,11 @@ def _notes(comparison: Comparison, extras: Extras, digits: int) -> Iterator[str]
     yield f"Split: {comparison.variant.description}."
     if comparison.absent:
         yield f"PARTIAL: {', '.join(comparison.absent)} had no maps for this set."
+    yield from (caution.text for caution in cautions(comparison))
     spreads = []
     for method, result in comparison.results.items():
         if result.summary.resized:
             yield f"{method}: {result.summary.resized} map(s) were resized to their masks."
-        if result.overlap:
-            yield (
-                f"{method}: {len(result.overlap)} of these images overlap its training data, such "
-                f"as '{result.overlap[0]}', so its scores are too high."
-            )
         low, high = result.intervals["s_measure"]
         spreads.append(f"{method} {low:.{digits}f} to {high:.{digits}f}")
     yield f"95% interval of S: {'; '.join(spreads)}."

@@ -111,19 +111,19 @@ def _from_levels(levels: UInt[np.ndarray, "h w"], name: str) -> Mask:
     stray = levels.min() > 0 or dim.size < np.count_nonzero(bright) / 100
     if peak > THRESHOLD * scale and stray and dim.max(initial=0) <= _FAINT * scale:
         return bright
+    objects = (levels > 0) & (levels < white)
+    if peak == white and levels[objects].max() < white // 3:  # No soft edge skips so many levels.
+        rim = cv2.dilate(objects.view(np.uint8), _REACH[:3, :3]).view(bool) & ~objects
+        if np.mean(levels[rim] == white) > 0.5:
+            return _labelled(objects, name, f"label but 0 and the 'ignore' outline of {white}")
+        raise _unclear(f"has low labels and {white}, which may mean an object or 'ignore'")
     if not _is_label_map(levels, THRESHOLD * scale):
         if peak <= THRESHOLD * scale:
             raise _unclear(f"has soft edges and no level above {THRESHOLD * scale}")
         return bright
     if levels.min():
         raise _unclear("has several labels and no 0 for the background")
-    objects = (levels > 0) & (levels < white)
-    if peak < white or levels[objects].max() >= white // 3:  # Spread out so as to be seen.
-        return _labelled(levels > 0, name, "label but 0")
-    rim = cv2.dilate(objects.view(np.uint8), _REACH[:3, :3]).view(bool) & ~objects
-    if np.mean(levels[rim] == white) <= 0.5:
-        raise _unclear(f"has low labels and {white}, which may mean an object or 'ignore'")
-    return _labelled(objects, name, f"label but 0 and the 'ignore' outline of {white}")
+    return _labelled(levels > 0, name, "label but 0")
 
 
 def _is_label_map(levels: UInt[np.ndarray, "h w"], threshold: int) -> bool:

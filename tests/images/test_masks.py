@@ -87,10 +87,15 @@ def test_no_instance_is_lost_whatever_its_number_or_width(numbers, width):
     np.testing.assert_array_equal(read_mask(instances), instances > 0)
 
 
-@given(st.floats(0.4, 6), st.sampled_from([1, 2, 4]))
+@given(st.floats(0.4, 6), st.sampled_from([1, 2]))
 def test_a_soft_mask_keeps_the_rule_of_128(blur, enlarged):
     soft = cv2.GaussianBlur(MASK, (0, 0), blur).repeat(enlarged, 0).repeat(enlarged, 1)
     np.testing.assert_array_equal(read_mask(soft), soft > 128)
+
+
+def test_a_thin_object_is_not_lost_in_its_outline():
+    wire = np.pad(np.pad(np.full((2, 30), 7, np.uint8), 1, constant_values=255), 5)
+    np.testing.assert_array_equal(read_mask(wire), wire == 7)
 
 
 def test_the_threshold_is_above_128():

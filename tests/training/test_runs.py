@@ -231,7 +231,7 @@ def test_damaged_weights_are_written_again_from_the_checkpoint(trained, dataset,
     weights.write_bytes(b"cut")
     assert cli("train", *FAST, "--data", dataset, "--out", weights.parent).status == 0
     assert weights.read_bytes() == (trained / "weights.safetensors").read_bytes()
-    write_weights(weights, {}, {"format_version": 2})
+    write_weights(weights, {}, {"format_version": 99})
     assert "Upgrade" in cli("train", *FAST, "--data", dataset, "--out", weights.parent).err
 
 

@@ -1,8 +1,8 @@
 """Running compiled code on all cores from within an XLA program, with no Python in between.
 
 XLA calls a handler with an `XLA_FFI_CallFrame`, as in jaxlib's `xla/ffi/api/c_api.h`. Only the
-leading fields of its stable ABI are read. A call's first operand is an int32 array whose first
-entry is the number of workers.
+leading fields are read, and `support` lists the versions that have them there. A call's first
+operand is an int32 array whose first entry is the number of workers.
 
 Each helper thread has a seat, through which it gets jobs. It stays for a moment after one, since
 starting a thread on a sleeping core for every layer would leave it idle for much of each.

@@ -1,10 +1,10 @@
 """From pixel matches to matches between superpixels and between boxes (Eqs. 1-5)."""
 
-import numba
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.optimize import linear_sum_assignment
 
+from rgbd_jax.compiling import compiled
 from rgbd_jax.transfer.flow import Flow
 
 
@@ -55,7 +55,7 @@ def realign(
     return rows[similar], columns[similar]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _similarity(
     flow: Flow,
     labels: Int[np.ndarray, "rows columns"],

@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
+from rgbd_jax.compiling import compiled
 from rgbd_jax.errors import InputError
 from rgbd_jax.transfer.propagation import minimise
 from rgbd_jax.transfer.sift import LENGTH
@@ -86,7 +87,7 @@ def flow_energy(
     return float(data + settings.eta * np.abs(flow).sum() + smoothness)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _halve(descriptors: Descriptors) -> Descriptors:
     """Averages 2 x 2 blocks. On 128 channels OpenCV would take a quarter of the flow's time."""
     height, width, _ = descriptors.shape
@@ -102,7 +103,7 @@ def _halve(descriptors: Descriptors) -> Descriptors:
     return halved
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def matching_costs(
     first: Descriptors, second: Descriptors, lowest: Flow, labels: int
 ) -> tuple[Float[np.ndarray, "h labels labels w"], int]:
@@ -134,7 +135,7 @@ def matching_costs(
     return costs, median
 
 
-@numba.njit(cache=True, nogil=True, locals={"total": numba.int32, "step": numba.int32})
+@compiled(locals={"total": numba.int32, "step": numba.int32})
 def _distance(first: UInt8[np.ndarray, " 128"], second: UInt8[np.ndarray, " 128"]) -> int:
     # With 32-bit sums and a fixed length this compiles to a few sum-of-differences instructions.
     total = 0

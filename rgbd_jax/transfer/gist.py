@@ -4,10 +4,11 @@ import functools
 import zlib
 
 import cv2
-import numba
 import numpy as np
 import scipy.fft
 from jaxtyping import Float, Int, UInt8
+
+from rgbd_jax.compiling import compiled
 
 _SIDE, _MARGIN = 112, 8  # The margin keeps the transform's wrap-around out of the picture.
 _SCALES, _ORIENTATIONS, _BLOCKS = 4, 8, 8
@@ -42,7 +43,7 @@ def random_order(
     return np.random.default_rng([seed, zlib.crc32(query.tobytes())]).permutation(count)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _squared_distances(
     query: Float[np.ndarray, " features"], gists: Float[np.ndarray, "n features"]
 ) -> Float[np.ndarray, " n"]:

@@ -12,9 +12,10 @@ def ximgproc() -> Any:
     module = getattr(cv2, "ximgproc", None)
     if not hasattr(module, "createEdgeBoxes"):
         raise InputError(
-            "Depth+ needs cv2.ximgproc, which is missing: a second OpenCV wheel has overwritten "
-            "opencv-contrib-python-headless. Run `pip uninstall opencv-python "
-            "opencv-python-headless`, then `pip install --force-reinstall --no-deps "
-            "opencv-contrib-python-headless`."
+            "Depth+ needs cv2.ximgproc, which only OpenCV's contrib wheels have, and the one that "
+            "was installed last is another. Run `pip uninstall -y opencv-python "
+            "opencv-python-headless opencv-contrib-python opencv-contrib-python-headless`, then "
+            "`pip install opencv-contrib-python-headless`, or `pip install opencv-contrib-python` "
+            "if you need windows."
         )
     return module

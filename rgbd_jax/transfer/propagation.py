@@ -6,9 +6,10 @@ Within a sweep the lines of both layers are independent, so they lie side by sid
 axis, called lanes, and every inner loop compiles to vector instructions.
 """
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int
+
+from rgbd_jax.compiling import compiled
 
 # A node passes on this share of its belief. 1 is plain belief propagation, which counts evidence
 # again on each way round a loop and freezes early; less is tree-reweighted (Kolmogorov 2006).
@@ -18,7 +19,7 @@ _HUGE = np.float32(1e30)
 Lanes = Float[np.ndarray, "steps labels lanes"]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def minimise(
     costs: Float[np.ndarray, "h labels labels w"],
     lowest: Int[np.ndarray, "h w 2"],
@@ -58,7 +59,7 @@ def minimise(
     return _decode(costs, total, lowest)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _origin_and_prior(
     lowest: Int[np.ndarray, "h w 2"], labels: int, eta: float
 ) -> tuple[Lanes, Lanes]:
@@ -76,13 +77,13 @@ def _origin_and_prior(
     return origin, prior
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _add(first: Lanes, second: Lanes, third: Lanes, out: Lanes) -> None:
     for index in range(out.size):
         out.flat[index] = first.flat[index] + second.flat[index] + third.flat[index]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _turn(lanes: Lanes, out: Lanes) -> None:
     """Swaps rows and columns within each layer."""
     height, labels, width = lanes.shape[0], lanes.shape[1], out.shape[0]
@@ -94,7 +95,7 @@ def _turn(lanes: Lanes, out: Lanes) -> None:
                     line[row] = lanes[row, label, layer * width + column]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _couple(costs: Float[np.ndarray, "h labels labels w"], beliefs: Lanes, out: Lanes) -> None:
     """Sends each node the least matching cost over the other layer's labels at its pixel."""
     height, labels, _, width = costs.shape
@@ -107,7 +108,7 @@ def _couple(costs: Float[np.ndarray, "h labels labels w"], beliefs: Lanes, out: 
                 _relax(out[row, across, width:], cost, beliefs[row, down, :width])
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _relax(
     least: Float[np.ndarray, " lanes"],
     first: Float[np.ndarray, " lanes"],
@@ -117,7 +118,7 @@ def _relax(
         least[lane] = min(least[lane], first[lane] + second[lane])
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _sweep(
     unary: Lanes,
     origin: Lanes,
@@ -156,7 +157,7 @@ def _sweep(
         received.flat[index] = forth.flat[index] + back_again.flat[index]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _send(
     belief: Float[np.ndarray, "labels lanes"],
     penalty: Float[np.ndarray, "gaps lanes"],
@@ -176,7 +177,7 @@ def _send(
                 out[target, lane] = min(out[target, lane], first, second)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _decode(
     costs: Float[np.ndarray, "h labels labels w"], beliefs: Lanes, lowest: Int[np.ndarray, "h w 2"]
 ) -> Int[np.ndarray, "h w 2"]:

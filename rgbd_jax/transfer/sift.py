@@ -1,9 +1,10 @@
 """Dense SIFT: a 128-byte descriptor at every pixel (Liu, Yuen and Torralba 2011, section 3.1)."""
 
 import cv2
-import numba
 import numpy as np
 from jaxtyping import Float, UInt8
+
+from rgbd_jax.compiling import compiled
 
 ORIENTATIONS = 8
 CELLS = 4  # Per side of a descriptor.
@@ -38,7 +39,7 @@ def colour_gradient(
     return _steepest(down, across)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _steepest(
     down: Float[np.ndarray, "h w 3"], across: Float[np.ndarray, "h w 3"]
 ) -> tuple[Float[np.ndarray, "h w"], Float[np.ndarray, "h w"]]:
@@ -55,7 +56,7 @@ def _steepest(
     return slopes[0], slopes[1]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _orientation_bands(
     down: Float[np.ndarray, "h w"], across: Float[np.ndarray, "h w"]
 ) -> Float[np.ndarray, "h w 8"]:
@@ -72,7 +73,7 @@ def _orientation_bands(
     return bands
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _gather_cells(
     padded: Float[np.ndarray, "rows columns 8"], cell: int, faint: np.float32
 ) -> UInt8[np.ndarray, "h w 128"]:

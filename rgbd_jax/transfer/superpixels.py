@@ -3,10 +3,10 @@
 import dataclasses
 import functools
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int, Shaped, UInt8
 
+from rgbd_jax.compiling import compiled
 from rgbd_jax.images.pixels import to_lab
 from rgbd_jax.transfer.opencv import ximgproc
 
@@ -60,7 +60,7 @@ def _pixel_centres(height: int, width: int) -> Float[np.ndarray, "h w 2"]:
     return np.dstack(tuple(np.indices((height, width), np.float32))) + 0.5
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _means(
     labels: Int[np.ndarray, " pixels"], values: Float[np.ndarray, "pixels channels"], count: int
 ) -> Float[np.ndarray, "n channels"]:

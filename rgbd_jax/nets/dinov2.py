@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from rgbd_jax.nets.layers import Dense, standardise, to_patches
+from rgbd_jax.nets.meshes import keeping_batch
 
 PATCH = 14
 
@@ -46,13 +47,16 @@ class DINOv2(nn.Module):
         patches = Dense(self.width, name="embedding")(to_patches(standardise(rgb), PATCH))
         start = nn.initializers.normal(0.02)
         patches += self.param("positions", start, patches.shape[1:])
-        summary = jnp.broadcast_to(
-            self.param("summary", start, (self.width,)), (rgb.shape[0], 1, self.width)
-        )
-        x = jnp.concatenate([summary, jax.lax.collapse(patches, 1, 3)], 1)
+        summary = self.param("summary", start, (self.width,))
+        x = _prepend(jax.lax.collapse(patches, 1, 3), summary)
         norm, tapped = nn.LayerNorm(name="norm"), []
         for index in range(1, max(self.taps) + 1):
             x = Block(max(self.width // 64, 1), name=f"block_{index}")(x)
             if index in self.taps:
                 tapped.append(norm(x[:, 1:]).reshape(patches.shape))
         return jnp.concatenate(tapped, -1)
+
+
+@keeping_batch
+def _prepend(tokens: Float[Array, "b n c"], first: Float[Array, " c"]) -> Float[Array, "b n+1 c"]:
+    return jnp.concatenate([jnp.broadcast_to(first, (tokens.shape[0], 1, *first.shape)), tokens], 1)

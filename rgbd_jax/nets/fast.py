@@ -11,6 +11,9 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
+from rgbd_jax.kernels.support import available
+from rgbd_jax.nets.meshes import split_by_hand
+
 # `with fast_paths(False):` gives programs of standard operations alone, as exporters need.
 fast_paths = jax.make_user_context(default_value=os.environ.get("RGBD_JAX_PLAIN") != "1")
 
@@ -30,6 +33,7 @@ def fits(x: Array, *parameters: Array) -> bool:
         and x.dtype in (jnp.float32, jnp.bfloat16)
         and all(parameter.dtype == jnp.float32 for parameter in parameters)
         and not any(array.shape[-1] % _CHANNEL_STEP for array in (x, *parameters))
+        and not split_by_hand(x, *parameters)
     )
 
 
@@ -44,9 +48,9 @@ def primitive(name: str, plain: Callable[..., Any], *, several: bool = False) ->
 
     def lower_for_cpu(context: Any, *operands: Any, **options: Any) -> Any:
         function = plain
-        # XLA cannot split a foreign call among devices, and Windows has no POSIX threads.
+        # XLA cannot split a foreign call among devices.
         devices = getattr(context.module_context.axis_context, "num_devices", None)
-        if devices == 1 and os.name == "posix":
+        if devices == 1 and available():
             from rgbd_jax.kernels import operations
 
             function = getattr(operations, name)

@@ -7,6 +7,7 @@ from jaxtyping import Array, Float, Int
 
 from rgbd_jax.nets import regions
 from rgbd_jax.nets.layers import Conv, ConvBlock, Prediction, from_patches, logit, to_patches
+from rgbd_jax.nets.meshes import keeping_batch
 
 COLOUR_CUES = 3
 
@@ -54,10 +55,12 @@ class IDSF(nn.Module):
         weighted = raw = jnp.moveaxis(raw.reshape(batch, -1, height, width), 1, -1)
 
         if labels is not None and weighting is not None:
-            weighted = logit(jax.vmap(_weight)(nn.sigmoid(raw), labels, weighting))
+            weighted = logit(_weight(nn.sigmoid(raw), labels, weighting))
         return Prediction(weighted[..., :1], {"raw": raw, "weighted": weighted})
 
 
+@keeping_batch
+@jax.vmap
 def _weight(saliency: Array, labels: Array, weighting: Array) -> Array:
     values = regions.average(saliency, labels, len(weighting))
     return regions.paint(weighting.astype(jnp.float32) @ values, labels)

@@ -18,6 +18,7 @@ from jaxtyping import Array, Float
 
 from rgbd_jax.nets import fast
 from rgbd_jax.nets.convolution import convolve
+from rgbd_jax.nets.meshes import keeping_batch
 from rgbd_jax.nets.normalisation import NormReLU
 
 # A normal distribution, as the paper asks, with the variance of PyTorch's default initialiser.
@@ -182,6 +183,7 @@ def standardise(image: Float[Array, "b h w _"]) -> Float[Array, "b h w 3"]:
     return ((jnp.asarray(image) - IMAGENET_MEAN) / IMAGENET_DEVIATION).astype(image.dtype)
 
 
+@keeping_batch
 def to_patches(x: Float[Array, "b h w c"], side: int) -> Float[Array, "b h/side w/side _"]:
     """Moves each square of pixels into the channels, by row, then column, then channel."""
     batch, height, width, channels = x.shape
@@ -189,6 +191,7 @@ def to_patches(x: Float[Array, "b h w c"], side: int) -> Float[Array, "b h/side 
     return squares.swapaxes(2, 3).reshape(batch, height // side, width // side, -1)
 
 
+@keeping_batch
 def from_patches(x: Float[Array, "b h w _"], side: int) -> Float[Array, "b h*side w*side c"]:
     """Undoes `to_patches`."""
     batch, height, width, _ = x.shape
@@ -196,6 +199,7 @@ def from_patches(x: Float[Array, "b h w _"], side: int) -> Float[Array, "b h*sid
     return squares.reshape(batch, height * side, width * side, -1)
 
 
+@keeping_batch
 def max_pool(x: Float[Array, "b h w c"]) -> Float[Array, "b h/2 w/2 c"]:
     """Takes the maximum of each 2x2 square."""
     batch, height, width, channels = x.shape

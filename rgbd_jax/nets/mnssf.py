@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 from rgbd_jax.nets import regions
 from rgbd_jax.nets.idsf import IDSF
 from rgbd_jax.nets.layers import Dense, Prediction, logit, max_pool
+from rgbd_jax.nets.meshes import keeping_batch
 from rgbd_jax.nets.vgg import STRIDE, VGG16, scaled_channels
 
 Windows = Literal["shared", "literal"]
@@ -108,7 +109,13 @@ class TwoPhase(nn.Module):
         logits = MNSSF(self.windows, self.width, slots, name="mnssf")(d6, labels, chosen)
         values, sides = nn.sigmoid(logits), {}
         if chosen is not None:
-            rest = jax.vmap(regions.average, (0, 0, None))(maps[..., :1], labels, slots)[..., 0]
-            values = jnp.put_along_axis(rest, chosen, values, 1, inplace=False)
+            values = _among_others(values, chosen, maps[..., :1], labels, slots)
             sides["chosen"] = logits
         return Prediction(logit(jax.vmap(regions.paint)(values[..., None], labels)), sides)
+
+
+@keeping_batch
+def _among_others(values: Array, chosen: Array, others: Array, labels: Array, slots: int) -> Array:
+    """Returns `values` for the chosen superpixels, and the mean of `others` for the rest."""
+    rest = jax.vmap(regions.average, (0, 0, None))(others, labels, slots)[..., 0]
+    return jnp.put_along_axis(rest, chosen, values, 1, inplace=False)

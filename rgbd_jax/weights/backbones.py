@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,24 +17,45 @@ from rgbd_jax.weights.files import Variables, open_tensors
 
 VGG16_REPOSITORY = "timm/vgg16.tv_in1k"
 DINOV2_REPOSITORY = "facebook/dinov2-small"
+_FILE = "model.safetensors"
 # Where each block's convolutions sit in the `features` list of torchvision and timm.
 _VGG16_LAYERS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
+
+_Read = Callable[[str, int], np.ndarray]
+
+
+class _Release(NamedTuple):
+    revision: str
+    crc32: int
+
+
+# Another revision needs another name: stored weights refer to their backbone by this one.
+_RELEASES = {
+    VGG16_REPOSITORY: _Release("b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", 789304342),
+    DINOV2_REPOSITORY: _Release("ed25f3a31f01632728cabb09d1542f84ab7b0056", 3612509976),
+}
+
+
+def _release(backbone: str) -> _Release | None:
+    """Returns what a default backbone is pinned to, or None for a user's own."""
+    return None if Path(backbone).exists() else _RELEASES.get(backbone)
 
 
 def locate(backbone: str) -> Path:
     """Returns the safetensors file that a path or a Hugging Face name stands for."""
     path = Path(backbone).expanduser()
     if path.is_dir():
-        return path / "model.safetensors"
+        return path / _FILE
     if path.exists() or path.suffix in (".safetensors", ".pth", ".pt") or backbone.count("/") != 1:
         return path
 
     import huggingface_hub
 
-    cached = huggingface_hub.try_to_load_from_cache(backbone, "model.safetensors")
+    revision = release.revision if (release := _release(backbone)) else None
+    cached = huggingface_hub.try_to_load_from_cache(backbone, _FILE, revision=revision)
     try:
         if not isinstance(cached, str):
-            cached = huggingface_hub.hf_hub_download(backbone, "model.safetensors")
+            cached = huggingface_hub.hf_hub_download(backbone, _FILE, revision=revision)
     except Exception as error:  # The HTTP client's errors differ between releases.
         raise InputError(
             f"Could not download {backbone} from Hugging Face ({type(error).__name__}). Check the "
@@ -45,7 +66,7 @@ def locate(backbone: str) -> Path:
 
 
 @contextlib.contextmanager
-def _reader(backbone: str, kind: str, usual: str) -> Iterator[Callable[[str, int], np.ndarray]]:
+def _reader(backbone: str, kind: str, usual: str) -> Iterator[_Read]:
     """Yields a function from a tensor's name and rank to its values in float32."""
     path = locate(backbone)
     with open_tensors(path) as tensors:
@@ -60,9 +81,19 @@ def _reader(backbone: str, kind: str, usual: str) -> Iterator[Callable[[str, int
 
 
 def backbone_checksum(backbone: str) -> int:
-    """Returns a checksum of a backbone's tensors, whatever else its file holds."""
-    with open_tensors(locate(backbone)) as tensors:
-        return checksum({name: tensors.get_tensor(name) for name in tensors.keys()})  # noqa: SIM118
+    """Returns a checksum of a backbone's tensors, whatever else its file holds.
+
+    Raises InputError if a default backbone's download is not what was published.
+    """
+    path = locate(backbone)
+    with open_tensors(path) as tensors:
+        found = checksum({name: tensors.get_tensor(name) for name in tensors.keys()})  # noqa: SIM118
+    if (release := _release(backbone)) and found != release.crc32:
+        raise InputError(  # The hub's cache would only restore a link to the same file.
+            f"{path.resolve()} is damaged: it is not the published {backbone}. Delete it to have "
+            "it downloaded again, or pass a whole copy as --backbone."
+        )
+    return found
 
 
 def check_backbone(backbone: str, expected: int) -> None:
@@ -92,9 +123,16 @@ def implant(
     return {**variables, "params": traverse_util.path_aware_map(replace, variables["params"])}
 
 
+def _vgg16_reader(backbone: str, kind: str) -> contextlib.AbstractContextManager[_Read]:
+    """Checks the default. DINOv2 is checked by its model, which needs the checksum anyway."""
+    if _release(backbone):
+        backbone_checksum(backbone)
+    return _reader(backbone, kind, VGG16_REPOSITORY)
+
+
 def vgg16_params(backbone: str = VGG16_REPOSITORY) -> Variables:
     """Returns the `params` of `nets.VGG16` from weights in torchvision's and timm's layout."""
-    with _reader(backbone, "VGG-16 without batch norm", VGG16_REPOSITORY) as read:
+    with _vgg16_reader(backbone, "VGG-16 without batch norm") as read:
         return {
             f"conv_{level}_{index}": {
                 "kernel": read(f"features.{position}.weight", 4).transpose(2, 3, 1, 0),
@@ -107,7 +145,7 @@ def vgg16_params(backbone: str = VGG16_REPOSITORY) -> Variables:
 
 def vgg16_dense_params(backbone: str = VGG16_REPOSITORY) -> Variables:
     """Returns `fc6` and `fc7` from timm's layout. `fc6` reads 7x7 features, channels last."""
-    with _reader(backbone, "timm's VGG-16 with its dense layers", VGG16_REPOSITORY) as read:
+    with _vgg16_reader(backbone, "timm's VGG-16 with its dense layers") as read:
         return {
             name: {
                 "kernel": _as_matrix(read(f"pre_logits.{stored}.weight", 4)),

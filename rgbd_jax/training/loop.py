@@ -30,6 +30,7 @@ from rgbd_jax.weights.files import State, Variables
 
 CHECKPOINT_SECONDS = 180
 PICTURES_PER_STAGE = 10
+PICTURED_SCENES = 8
 
 
 @dataclasses.dataclass
@@ -55,7 +56,7 @@ class Loop:
         """Returns the steps that the run's folder has behind it, and the state after them."""
         if found := self.checkpoints.restore(self._template):
             for damaged in [step for step in self.checkpoints.steps() if step > found[0]]:
-                self.checkpoints.discard(damaged)
+                self.checkpoints.set_aside(damaged)
             return found
         return 0, {"variables": first_variables(self.plan)}
 
@@ -134,7 +135,8 @@ class Loop:
                 if logs and (span.stop - step) % picture_every == 0:
                     maps = np.asarray(saliency)[self.devices.rows]
                     columns = (batch["rgb"], batch["depth"], batch["mask"], maps)
-                    logs.picture(step, tile(list(zip(*columns, strict=True))[:8], (128, 128)))
+                    rows = list(zip(*columns, strict=True))[:PICTURED_SCENES]
+                    logs.picture(step, tile(rows, (128, 128)))
 
             if self.checkpoint_every:
                 due = step % self.checkpoint_every == 0

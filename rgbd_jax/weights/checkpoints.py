@@ -1,6 +1,9 @@
 """Training checkpoints, kept by Orbax. A save that is killed leaves the earlier ones whole."""
 
 import errno
+import functools
+import itertools
+import json
 import logging
 import os
 import shutil
@@ -12,12 +15,14 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from rgbd_jax.errors import InputError, RunError
+from rgbd_jax.storage import crc32, write_json
 from rgbd_jax.weights.checksums import checksum
 from rgbd_jax.weights.files import State
 
 log = logging.getLogger(__name__)
 
 KEPT = 2
+_LISTING = "files.json"  # The CRC-32 of each file that Orbax wrote.
 
 # Orbax's threads log the traceback of an error that its caller then gets anyway.
 logging.getLogger("absl").addFilter(
@@ -38,8 +43,13 @@ class Checkpoints:
     def save(self, step: int, state: State) -> None:
         """Writes a checkpoint of NumPy arrays, and only then removes the oldest."""
         sums = {name: np.array(checksum(part), np.uint32) for name, part in state.items()}
+        unfinished = self.folder / f"{step}.unfinished-tmp"
         try:
-            _checkpointer().save(self.folder / str(step), {**state, "crc32": sums}, force=True)
+            _checkpointer().save(unfinished, {**state, "crc32": sums}, force=True)
+            files = (path for path in sorted(unfinished.rglob("*")) if path.is_file())
+            listing = {path.relative_to(unfinished).as_posix(): _file_crc32(path) for path in files}
+            write_json(unfinished / _LISTING, listing)
+            unfinished.rename(self.folder / str(step))
         except Exception as error:  # TensorStore reports a full disk as a ValueError.
             self.prune(KEPT)
             named = (text for text in map(os.strerror, errno.errorcode) if text in str(error))
@@ -54,37 +64,68 @@ class Checkpoints:
     def prune(self, keep: int) -> None:
         """Removes all but the newest `keep` checkpoints, and what killed saves left behind."""
         for step in self.steps()[:-keep]:
-            self.discard(step)
+            self._move(step, "discarded-tmp")
         for path in self.folder.glob("*-tmp*"):
             shutil.rmtree(path, ignore_errors=True)
 
-    def discard(self, step: int) -> None:
-        """Takes a checkpoint out of `steps` in one move; `prune` frees its space."""
-        target = self.folder / f"{step}.discarded-tmp"
-        shutil.rmtree(target, ignore_errors=True)
-        (self.folder / str(step)).rename(target)
+    def set_aside(self, step: int) -> None:
+        """Makes way for a new checkpoint of a damaged one's step. Parts of it may still be good."""
+        log.warning(f"Kept it as {self._move(step, 'damaged')}, which you can delete.")
+
+    def _move(self, step: int, label: str) -> Path:
+        """Takes a checkpoint out of `steps` in one move, and returns where it now is."""
+        names = (self.folder / f"{step}.{label}-{number}" for number in itertools.count(1))
+        return (self.folder / str(step)).rename(next(n for n in names if not n.exists()))
 
     def restore(self, template: Callable[[int], State]) -> tuple[int, State] | None:
-        """Returns the newest checkpoint that can be read, with its step, or None if there is none.
+        """Returns the newest undamaged checkpoint with its step, or None if there is none.
 
         `template` gives the shapes to read at a step. They come as NumPy arrays, whatever
-        devices wrote them.
+        devices wrote them. One that fails without proof of damage raises RunError.
         """
         steps = self.steps()
         for step in reversed(steps):
-            shapes = template(step)
+            folder, shapes = self.folder / str(step), template(step)
             try:
-                return step, _read(self.folder / str(step), shapes)
+                return step, _read(folder, shapes)
             except (MemoryError, PermissionError):
                 raise
-            except Exception as error:  # Each damaged part has its own error.
-                log.warning(f"{self.folder / str(step)} is damaged ({str(error)[:200]}).")
+            except Exception as error:  # Its type tells neither damage nor a library's change.
+                if not (damage := _proof_of_damage(folder)):
+                    raise RunError(
+                        f"Could not restore {folder} ({type(error).__name__}: {str(error)[:200]})."
+                        "\nIts files show no damage, and nothing was removed. Try again, with the "
+                        "library versions in the run's run.json if yours differ. To do without "
+                        "this checkpoint, move it out of its folder."
+                    ) from error
+                log.warning(f"{folder} is damaged: {damage}.")
         if steps:
             raise InputError(
-                f"No checkpoint in {self.folder} can be read. Restore one from a copy, or delete "
-                "that folder to train from the start."
+                f"Every checkpoint in {self.folder} is damaged. Restore one from a copy, or "
+                "delete that folder to train from the start."
             )
         return None
+
+
+def _file_crc32(path: Path) -> int:
+    with path.open("rb") as file:
+        return crc32(iter(functools.partial(file.read, 2**20), b""))
+
+
+def _proof_of_damage(folder: Path) -> str | None:
+    """Says which file is not as it was written, without asking Orbax.
+
+    Release 0.1.0 wrote no listing. Of its checkpoints, only the index can be shown to be broken.
+    """
+    name = _LISTING if (folder / _LISTING).exists() else "_METADATA"
+    try:
+        listing = json.loads((folder / name).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return f"{name} is missing or is not JSON"
+    for file, expected in listing.items() if name == _LISTING else ():
+        if not (folder / file).is_file() or _file_crc32(folder / file) != expected:
+            return f"{file} is missing or has changed"
+    return None
 
 
 def _checkpointer() -> ocp.Checkpointer:

@@ -9,7 +9,7 @@ import cyclopts
 
 import rgbd_jax
 from rgbd_jax import runtime
-from rgbd_jax.cli import ablate, audit, depth_plus, eval, export, predict, train
+from rgbd_jax.cli import ablate, audit, cache, depth_plus, eval, export, predict, train
 from rgbd_jax.cli.messages import run_reporting
 
 app = cyclopts.App(
@@ -18,8 +18,9 @@ app = cyclopts.App(
     version=rgbd_jax.__version__,
     default_parameter=cyclopts.Parameter(negative_iterable=(), consume_multiple=True),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,  # Or it exits before we can say what was saved.
 )
-for _module in (train, predict, eval, export, audit, depth_plus, ablate):
+for _module in (train, predict, eval, export, audit, depth_plus, ablate, cache):
     app.command(_module.command, name=_module.__name__.rpartition(".")[2].replace("_", "-"))
 
 

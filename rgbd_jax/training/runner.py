@@ -21,6 +21,7 @@ from rgbd_jax.training.loop import Loop
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.training.records import check_same_run, claimed, describe, store_origins
 from rgbd_jax.training.settings import Settings
+from rgbd_jax.training.space import announce_space
 from rgbd_jax.weights.files import read_weights, write_weights
 
 if TYPE_CHECKING:  # Numba loads only for a run on Depth+.
@@ -81,6 +82,7 @@ def train(
                 if hosts.leads():
                     progress = {"finished": False, "last_stage_after": loop.spans[-1].start}
                     run.write((stored or record) | progress)
+                    announce_space(loop, done, state["variables"], database)
                     store_origins(run, trained_on, database, plan.settings.init)
                     _announce(loop, done if stored else None)
             stored, variables = run.read() if hosts.leads() else None, loop.train(done, state)

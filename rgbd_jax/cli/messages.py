@@ -55,7 +55,7 @@ def run_reporting(job: Callable[[], object]) -> int:
         if str(error.filename).startswith(str(cache_dir())):
             message += " It is in the cache, which RGBD_JAX_CACHE moves."
     except KeyboardInterrupt as interrupt:
-        status, message = 130, f"Stopped. {interrupt}"
+        status, message = 130, f"Stopped. {interrupt}".strip()
     except Exception as error:
         if not (folder := drop_damaged_kernels(error)):
             raise

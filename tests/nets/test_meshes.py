@@ -31,7 +31,7 @@ MODULES = {
     "dinov2": (nets.DINOv2(64, (1,)), [maps(28, 3)]),
     "idsf": (nets.IDSF(32), CUES),
     "lite": (nets.BPGNetLite(32), [maps(56, 3), maps(56, 1), maps(4, 8)]),
-    "bpgnet": (nets.BPGNet(width=32), PAIR),
+    "rgdnet": (nets.RGDNet(width=32), PAIR),
     "twophase": (nets.TwoPhase(width=4), [*PAIR, *CUES, np.array([[0, 3], [4, 1]])]),
 }
 
@@ -43,7 +43,7 @@ def problem(name, train):
 
     def loss(variables, inputs):
         out, _ = module.apply(variables, *inputs, **mode, mutable=["batch_stats"])
-        if name == "bpgnet":
+        if name == "rgdnet":
             return nets.supervised_loss(out, inputs[1] > 0.5)
         return sum(jnp.sin(each).mean() for each in jax.tree.leaves(out))
 
@@ -84,7 +84,7 @@ def test_a_modules_gradient_is_the_plain_paths(name, train, monkeypatch):
     check_gradients(name, train, current=train)
 
 
-@pytest.mark.parametrize("name", ["dinov2", "lite", "bpgnet", "twophase"])
+@pytest.mark.parametrize("name", ["dinov2", "lite", "rgdnet", "twophase"])
 def test_a_whole_nets_gradient_can_be_traced(name):
     loss, *arguments = problem(name, train=True)
     with on_mesh(*arguments) as placed:

@@ -63,7 +63,7 @@ def command(
         return sample.name
 
     problems, pending = list(split.problems), progress(split.samples, "Writing maps")
-    written = list(map_readable(write, pending, problems, workers, pixels=lambda s: s.pixels()))
+    written = list(map_readable(write, pending, problems, workers, pixels=Sample.pixels))
     log.info(f"Wrote {len(written)} map(s) to {out}")
     files.name_stale(written, whole_folder=photos.is_dir())
     refuse(problems)

@@ -15,8 +15,8 @@ from rgbd_jax.data import built
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.surveys import check
 from rgbd_jax.errors import RunError
-from rgbd_jax.images.depth import Near, find_holes
 from rgbd_jax.images.frames import Frame, Untagged
+from rgbd_jax.images.holes import Near, find_holes
 from rgbd_jax.images.pixels import encode_png
 from rgbd_jax.parallel import thread_map
 from rgbd_jax.storage import check_version, staging
@@ -167,13 +167,15 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
         return {str(split.part): self._generate_examples(split) for split in self._splits}
 
     def _generate_examples(self, split: Split) -> Iterator[tuple[int, dict[str, Any]]]:
-        yield from enumerate(thread_map(lambda s: self._example(s, s.read()), split.samples))
+        yield from enumerate(
+            thread_map(lambda s: self._example(s, s.read()), split.samples, pixels=Sample.pixels)
+        )
 
     def _example(self, sample: Sample, frame: Frame) -> dict[str, Any]:
         assert frame.mask is not None
         depth, bits = np.zeros((1, 1)), 0
         if frame.depth is not None:
-            depth = np.where(find_holes(frame.depth), 0, frame.depth)
+            depth = np.where(find_holes(frame.depth, sample.near), 0, frame.depth)
             bits = {"uint8": 8, "uint16": 16}.get(frame.depth.dtype.name, 32)
         return {
             "name": sample.name.encode(errors="replace"),

@@ -8,12 +8,10 @@ from pathlib import Path
 from rgbd_jax.data.benchmarks import BENCHMARKS, benchmark_in
 from rgbd_jax.data.layouts import EXPECTED_TREE, discover
 from rgbd_jax.data.names import is_picture, split_of
-from rgbd_jax.data.pairing import Group
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.shelves import Shelf
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.files import File, list_files
-from rgbd_jax.images.formats import stored_pixels
 from rgbd_jax.images.frames import Untagged, read_frame
 from rgbd_jax.images.marks import is_marked
 
@@ -43,12 +41,13 @@ def open_shelf(root: Path, shelf: Shelf, untagged: Untagged | None = None) -> Sp
         if wrong := group.problems(roles):
             problems += wrong
         else:
-            read = functools.partial(read_frame, *_files(group), untagged=untagged)
-            files = list(filter(None, _files(group)))
-            names = tuple(file.name for file in files)
-            stamp = repr([untagged, *(file.stamp for file in files)])
-            pixels = functools.partial(stored_pixels, group.files["photo"][0])
-            samples.append(Sample(group.name, names, str(source), read, stamp=stamp, pixels=pixels))
+            parts = {role: group.files[role][0] for role in roles}
+            read = functools.partial(
+                read_frame, parts["photo"], parts.get("depth"), parts.get("mask"), untagged=untagged
+            )
+            names = tuple(file.name for file in parts.values())
+            stamp = repr([untagged, *(file.stamp for file in parts.values())])
+            samples.append(Sample(group.name, names, str(source), read, stamp=stamp, parts=parts))
     first = next(filter(None, (group.get("mask") for group in shelf.groups)), None)
     with contextlib.suppress(InputError):  # Reading the scene reports an unreadable file.
         if first and is_marked(first.read()):
@@ -67,10 +66,6 @@ def set_name(folder: Path) -> str:
     """Names a set after its folder, and after the one above if that says only `test` or so."""
     name = folder.name.removesuffix(".zip")
     return f"{folder.parent.name}/{name}" if split_of(name) and not benchmark_in(name) else name
-
-
-def _files(group: Group) -> tuple[File, File | None, File | None]:
-    return group.files["photo"][0], group.get("depth"), group.get("mask")
 
 
 def pictures_in(folder: Path) -> list[File]:

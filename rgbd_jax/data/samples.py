@@ -1,12 +1,15 @@
 """Samples and splits: the one form that folders, built datasets and generated scenes all take."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from rgbd_jax.data.benchmarks import Variant, identify
 from rgbd_jax.data.names import Role, bare_stem
 from rgbd_jax.images.depth import Near
+from rgbd_jax.images.files import File
+from rgbd_jax.images.formats import stored_size
 from rgbd_jax.images.frames import Frame
 
 
@@ -32,7 +35,7 @@ class Sample:
         near: Which way its depth runs, or None if that cannot be known. For a folder from
             `open_splits`, the first use reads the whole split to measure it.
         stamp: Text that changes whenever its files do and costs no reading, or None.
-        pixels: Tells the photo's size without decoding it, or 0 if that is not known.
+        parts: The file of each role, unless it is generated or comes from a built dataset.
     """
 
     name: str
@@ -41,7 +44,12 @@ class Sample:
     read: Callable[[], Frame] = dataclasses.field(repr=False)
     near: _Polarity = dataclasses.field(default=_Polarity(), repr=False, compare=False)
     stamp: str | None = None
-    pixels: Callable[[], int] = dataclasses.field(default=int, repr=False)
+    parts: Mapping[Role, File] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+
+    def pixels(self) -> int:
+        """Returns the number of pixels in the photo's header, or 0 if there is none to read."""
+        size = stored_size(self.parts["photo"]) if self.parts else None
+        return math.prod(size) if size else 0
 
     @property
     def stored_near(self) -> Near | None:

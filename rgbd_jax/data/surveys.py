@@ -14,7 +14,7 @@ from rgbd_jax.data.names import Role, bare_stem
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.errors import refuse
 from rgbd_jax.images.copies import has_copy, signature
-from rgbd_jax.images.depth import Near, find_holes
+from rgbd_jax.images.holes import Near, find_holes
 from rgbd_jax.parallel import map_readable, progress
 
 log = logging.getLogger(__name__)
@@ -118,7 +118,7 @@ def survey(split: Split, near: Near | None = None) -> Survey:
     """Reads every file, and gives each sample a polarity: `near`, its own, or its source's."""
     problems = list(split.problems)
     pending = progress(split.samples, f"Checking {split.name}")
-    facts = list(map_readable(_inspect, pending, problems))
+    facts = list(map_readable(_inspect, pending, problems, pixels=Sample.pixels))
     samples = [item.sample for item in facts]
     polarities = []
     if "depth" in split.roles:

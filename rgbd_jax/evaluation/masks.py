@@ -2,16 +2,14 @@
 
 import contextlib
 import dataclasses
-import io
 import math
 
 import numpy as np
 from jaxtyping import Shaped
-from PIL import Image
 
 from rgbd_jax.errors import InputError
 from rgbd_jax.evaluation.sets import Scene
-from rgbd_jax.images.files import File
+from rgbd_jax.images.formats import stored_size
 from rgbd_jax.images.frames import read_map
 from rgbd_jax.images.marks import is_marked
 from rgbd_jax.metrics.image import ImageScores, to_levels
@@ -39,17 +37,9 @@ class MaskFacts:
         """Looks at the files' headers alone."""
         size = truth.mask.shape[::-1]
         predicted = scene.mask_file is not None and is_marked(scene.mask_file.read())
-        sides = _sides(scene.photo_file) if scene.photo_file else None
-        return cls(scene.name, size, not truth.area, predicted, sides not in (None, sorted(size)))
-
-
-def _sides(photo: File) -> list[int] | None:
-    """Returns the shorter and the longer side, or None if the header does not give them."""
-    try:
-        with Image.open(io.BytesIO(photo.read()) if photo.load else photo.name) as image:
-            return sorted(image.size)
-    except (OSError, ValueError, Image.DecompressionBombError):  # Scoring needs no photo.
-        return None
+        photo = stored_size(scene.photo_file) if scene.photo_file else None
+        unlike_photo = sorted(photo or size) != sorted(size)
+        return cls(scene.name, size, not truth.area, predicted, unlike_photo)
 
 
 def is_the_mask(saliency: Shaped[np.ndarray, "h w"], scores: ImageScores, scene: Scene) -> bool:

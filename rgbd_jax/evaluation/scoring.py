@@ -99,7 +99,7 @@ def score_methods(
     mask_facts = []
     problems: list[str] = []
     for facts, scores in map_readable(
-        score_scene, progress(masks.scenes, f"Scoring {masks.name}"), problems
+        score_scene, progress(masks.scenes, f"Scoring {masks.name}"), problems, pixels=Scene.pixels
     ):
         mask_facts.append(facts)
         for method, (image, is_same) in zip(methods, scores, strict=True):

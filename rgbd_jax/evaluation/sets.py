@@ -3,9 +3,9 @@
 import dataclasses
 import functools
 import logging
-import os
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from jaxtyping import Bool
@@ -13,13 +13,15 @@ from jaxtyping import Bool
 from rgbd_jax.data import built
 from rgbd_jax.data.benchmarks import Variant, benchmark_called, benchmark_in, identify
 from rgbd_jax.data.folders import find_shelves, pictures_in, set_name
-from rgbd_jax.data.layouts import ROLES, Shelf, files_of
 from rgbd_jax.data.names import Role, bare_stem, fold, folder_role, split_of
 from rgbd_jax.data.pairing import Group, pair
 from rgbd_jax.data.samples import Sample, Split
+from rgbd_jax.data.shelves import ROLES, Shelf, files_of
+from rgbd_jax.data.usual_splits import divide_as_usual
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.images.depth import Near
-from rgbd_jax.images.files import File, list_files
+from rgbd_jax.images.files import File
+from rgbd_jax.images.formats import stored_size
 from rgbd_jax.images.frames import Frame, Untagged, read_frame, read_mask
 
 log = logging.getLogger(__name__)
@@ -40,25 +42,20 @@ class Scene:
     photo_file: File | None = None
 
     @classmethod
-    def of(cls, sample: Sample, files: Mapping[str, File]) -> "Scene":
-        """Returns the scene of a sample that has a mask. `files` has its files by name."""
-        photo, *others = map(files.get, sample.files)
+    def of(cls, sample: Sample) -> "Scene":
+        """Returns the scene of a sample that has a mask."""
         return cls(
             sample.name,
             lambda: np.asarray(sample.read().mask),
             sample.read,
             sample.near,
-            *((others[-1], photo) if others else ()),
+            sample.parts.get("mask"),
+            sample.parts.get("photo"),
         )
 
-
-def _files_of(samples: Sequence[Sample]) -> dict[str, File]:
-    """Returns the samples' files by name, from disk or from zip archives."""
-    names = [name for sample in samples for name in sample.files]
-    files = {name: File.at(name) for name in names if os.path.isfile(name)}  # noqa: PTH113
-    above = {parent for name in names if name not in files for parent in Path(name).parents}
-    archives = [path for path in above if path.suffix.lower() == ".zip" and path.is_file()]
-    return files | {file.name: file for path in archives for file in list_files(path).values()}
+    def pixels(self) -> int:
+        """Returns the number of pixels in the mask's header, or 0 if there is none to read."""
+        return math.prod((self.mask_file and stored_size(self.mask_file)) or [0])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,8 +70,7 @@ class MaskSet:
     @classmethod
     def of(cls, split: Split) -> "MaskSet":
         """Returns the scenes of a split that has masks."""
-        files = _files_of(split.samples)
-        scenes = [Scene.of(sample, files) for sample in split.samples]
+        scenes = [Scene.of(sample) for sample in split.samples]
         return cls(split.name, scenes, split.benchmark, split.part)
 
     @property
@@ -106,9 +102,9 @@ def open_mask_sets(
             log.warning(
                 f"{source} has no mask for {len(extra)} scene(s) beside it, such as '{extra[0]}'."
             )
-        found = [
-            (source.absolute(), split_of(source.name), [g for g in groups if "mask" in g.files])
-        ]
+        whole = Shelf(PurePosixPath(), None, [g for g in groups if "mask" in g.files])
+        shelf = divide_as_usual(source, whole, [])[0]
+        found = [(source.absolute(), shelf.split or split_of(source.name), shelf.groups)]
     else:
         shelves = find_shelves(source, masks_alone=True)
         splits = {shelf.split for shelf in shelves}

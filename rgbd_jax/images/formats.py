@@ -69,13 +69,13 @@ def stored_orientation(file: File) -> int | None:
         return None
 
 
-def stored_pixels(file: File) -> int:
-    """Returns the number of pixels in a file's header, or its bytes if Pillow cannot tell."""
+def stored_size(file: File) -> tuple[int, int] | None:
+    """Returns the width and height in a file's header, before any turn, or None if it has none."""
     try:
         with file.open() as stream, Image.open(stream, formats=_PILLOW_FORMATS) as image:
-            return image.width * image.height
-    except Exception:  # Decoding it will say what is wrong.
-        return file.size
+            return image.size
+    except (OSError, ValueError, Image.DecompressionBombError):  # Decoding it will say why.
+        return None
 
 
 def _decode(stream: Stream, suffix: str) -> Picture:

@@ -96,7 +96,7 @@ def fill_from_far_side(
         edge = np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])
         sky = np.zeros(count, bool)
         sky[np.intersect1d(parts[wide.view(bool)], edge)] = True
-        filled[sky[parts]] = 0
+        filled[sky[parts.astype(np.intp)]] = 0
     return filled
 
 

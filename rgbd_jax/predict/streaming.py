@@ -82,7 +82,7 @@ def predict_split(
 
     problems, workers = list(split.problems), min(cores(), 6)  # Each holds a few whole photos.
     pending = progress(split.samples, "Predicting")
-    ready = map_readable(read, pending, problems, workers, pixels=lambda sample: sample.pixels())
+    ready = map_readable(read, pending, problems, workers, pixels=Sample.pixels)
     ratings = dict(map_readable(write, run(ready), problems, workers, pixels=_Photo.pixels))
     log.info(f"Wrote the outputs of {len(ratings)} photo(s) to {out}")
     if "ratings" in outputs:

@@ -13,6 +13,7 @@ import tensorflow_datasets as tfds
 from rgbd_jax import InputError
 from rgbd_jax.data import builders, built, open_splits, survey
 from rgbd_jax.data.sources import choose_data
+from rgbd_jax.images import normalise_depth
 from tests.data.layouts import LAYOUTS, TEST, TRAIN
 from tests.support import ROOT, save, scene, write_set
 
@@ -65,6 +66,8 @@ def test_tfds_itself_reads_native_size_and_precision(manual):
     np.testing.assert_array_equal(example["depth"], depth)
     np.testing.assert_array_equal(example["mask"][..., 0], scene(0)[2])
     assert (example["image"].shape, example["near"]) == ((48, 64, 3), b"dark")
+    turned = normalise_depth(example["depth"], example["near"])
+    assert turned.flat[np.where(depth > 0, depth, np.inf).argmin()] == 1
 
 
 def test_changed_files_are_refused_until_rebuilt(manual):

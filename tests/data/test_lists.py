@@ -112,6 +112,7 @@ def test_a_whole_benchmark_is_divided_but_predicted_whole(tmp_path, caplog):
     assert (len(parts["train"]), len(parts["test"])) == (1503, 500)
     assert parts["test"][:2] == ["000008_left", "000013_left"]
     assert [len(masks.scenes) for masks in open_mask_sets(root)] == [500]
+    assert [len(masks.scenes) for masks in open_mask_sets(root / "GT")] == [500]
     assert len(open_photos(root, None).samples) == 2003
     assert stems(open_splits(root.rename(tmp_path / "my_rig"))) == {None: names}
     assert "not divided" in caplog.text

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from rgbd_jax.predict.folders import write_output
+from rgbd_jax.images.marks import mark
 from tests.support import save, scene, write_set
 
 BOX = np.pad(np.full((20, 30), 255, np.uint8), ((10, 18), (14, 20)))
@@ -57,7 +57,7 @@ def test_maps_that_are_the_masks(pairs, cautions):
 @pytest.mark.parametrize("source", ["maps", "folder", "zip"])
 def test_masks_that_predict_wrote(source, trained, cautions, tmp_path):
     data = write_set(tmp_path / "set", "ab")
-    write_output(data / "GT/b.png", scene(1)[2])
+    (data / "GT/b.png").write_bytes(mark((data / "GT/b.png").read_bytes()))
     if source == "zip":
         data = shutil.make_archive(tmp_path / "packed", "zip", data)
     scored = ["--pred", data / "GT"] if source == "maps" else ["--weights", trained]
@@ -128,3 +128,11 @@ def test_exported_and_copied_weights_know_their_training_photos(
     for weights in (tmp_path / "exported.safetensors", copied):
         found = cautions("--weights", weights, "--data", data)
         assert found["training_overlap"]["images"] == ["b2"]
+
+
+def test_a_faint_16_bit_file_scores_as_a_bright_one(tmp_path, cli):
+    mask = scene(0)[2]
+    save(tmp_path / "masks/a.png", mask)
+    save(tmp_path / "maps/a.png", np.where(mask, 1040, 1000).astype(np.uint16))
+    cli("eval", "--pred", tmp_path / "maps", "--gt", tmp_path / "masks", "--json", tmp_path / "r")
+    assert json.loads((tmp_path / "r").read_text())["mae"] == 0

@@ -24,7 +24,7 @@ from PIL import Image
 from timing import COMMAND, Usage, apart, link, run, save_scene
 
 import rgbd_jax
-from rgbd_jax.data.scenes import generate_scene
+from rgbd_jax.data.synthetic.scenes import generate_scene
 from rgbd_jax.images.frames import read_photo
 from rgbd_jax.images.pixels import resize, resize_labels
 

@@ -14,9 +14,9 @@ import numpy as np
 import scipy.stats
 
 from rgbd_jax import images, metrics, transfer
+from rgbd_jax._util.parallel import thread_map
 from rgbd_jax.data import Sample, open_splits
 from rgbd_jax.data.exemplars import find_exemplars
-from rgbd_jax.parallel import thread_map
 
 RING = 0.1  # The width of an object's surroundings, as a share of the photo's longer side.
 

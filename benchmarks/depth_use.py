@@ -12,12 +12,12 @@ import numpy as np
 
 import rgbd_jax
 from rgbd_jax import runtime
-from rgbd_jax.data.scenes import generate_scene
+from rgbd_jax._util.parallel import thread_map
 from rgbd_jax.data.sources import scoring_splits
+from rgbd_jax.data.synthetic.scenes import generate_scene
 from rgbd_jax.evaluation.degradations import DEPTH
 from rgbd_jax.images.depth import normalise_depth
 from rgbd_jax.images.frames import Frame
-from rgbd_jax.parallel import thread_map
 
 CONDITIONS = {
     "own": lambda depth, other, rng: depth,

@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 from timing import COMMAND, apart, link, run, save_scene
 
-from rgbd_jax.data.scenes import generate_scene
+from rgbd_jax.data.synthetic.scenes import generate_scene
 
 PHOTOS = 64
 
@@ -50,8 +50,8 @@ def frames(count: int) -> Iterator[tuple[Any, Any, Any]]:
 def write_inputs(folder: str, dinov2: str) -> tuple[str, str]:
     import jax
 
+    from rgbd_jax.training.config import Settings
     from rgbd_jax.training.plan import Plan
-    from rgbd_jax.training.settings import Settings
     from rgbd_jax.weights import write_weights
 
     for index, parts in enumerate(frames(PHOTOS)):
@@ -93,9 +93,9 @@ def step(repeats: int) -> float:
     runtime.lay_out_heap()
     runtime.cache_compilation()
     from rgbd_jax.images.frames import Frame
+    from rgbd_jax.training.config import Settings
     from rgbd_jax.training.hosts import Devices
     from rgbd_jax.training.plan import Plan
-    from rgbd_jax.training.settings import Settings
     from rgbd_jax.training.step import make_step, start_stage
 
     plan, devices = Plan.of(Settings()), Devices.for_batch(1)
@@ -125,8 +125,8 @@ def pipeline(folder: str) -> tuple[float, float]:
     runtime.keep_freed_memory()
     from rgbd_jax.data.pipeline import batches
     from rgbd_jax.data.sources import open_splits
+    from rgbd_jax.training.config import Settings
     from rgbd_jax.training.plan import Plan
-    from rgbd_jax.training.settings import Settings
 
     plan, samples = Plan.of(Settings()), open_splits(folder)[0].samples
     stream = batches(

@@ -15,7 +15,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from rgbd_jax.storage import cache_dir
+from rgbd_jax._util.storage import cache_dir
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from rgbd_jax.data.scenes import generate_scene
+from rgbd_jax.data.synthetic.scenes import generate_scene
 
 ROOT = Path(__file__).parents[1]
 TINY = "--width 8 --size 32 --backbone random --no-gca --no-afe --no-cfe".split()  # noqa: SIM905

@@ -9,9 +9,10 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 import rgbd_jax
-from rgbd_jax.data import builders, built, open_splits
-from rgbd_jax.data.depth_plus_builder import DepthPlus
+from rgbd_jax.data import builders, open_splits
 from rgbd_jax.data.exemplars import find_exemplars
+from rgbd_jax.data.tfds import builds
+from rgbd_jax.data.tfds.depth_plus import DepthPlus
 from rgbd_jax.images import resize
 from rgbd_jax.transfer import cache
 from tests.data.test_builders import build
@@ -86,7 +87,7 @@ def test_the_builder_shares_the_commands_cache(small, tmp_path, cli, monkeypatch
     forbid_estimating(monkeypatch)  # So the test-only set, too, draws on the training split alone.
     for config, part in (("nlpr", "train"), ("nlpr", "test"), ("sip", "test")):
         build(DepthPlus, None, config)
-        examples = tfds.data_source(f"depth_plus/{config}", split=part, data_dir=built.data_dir())
+        examples = tfds.data_source(f"depth_plus/{config}", split=part, data_dir=builds.data_dir())
         found = {example["name"].decode(): example["depth_plus"][..., 0] for example in examples}
         np.testing.assert_equal(found, maps(tmp_path / part))
         assert {examples[0][key].shape for key in ("depth_minus", "coarse_saliency")} == {

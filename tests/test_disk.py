@@ -28,7 +28,8 @@ def said(name, text):
 def test_the_cache_is_shown_and_only_our_files_are_cleared(cache, tmp_path, cli):
     code = """
 import jax, numpy as np
-from rgbd_jax import caching, runtime
+from rgbd_jax import runtime
+from rgbd_jax._util import caching
 runtime.cache_compilation()
 jax.jit(lambda x: x + 1)(1)
 for folder in ("features/1-0a1b2c3d", "cues/1-1-896-0a1b2c3d0a1b2c3d"):

@@ -8,7 +8,7 @@ import pytest
 import safetensors.numpy
 
 import rgbd_jax
-from rgbd_jax.data.scenes import generate_scene
+from rgbd_jax.data.synthetic.scenes import generate_scene
 from rgbd_jax.images.depth import normalise_depth
 from rgbd_jax.predict.export import normalise_in_graph
 from tests.support import ROOT, python, scene

@@ -11,7 +11,7 @@ import skimage.data
 from PIL import Image
 
 import rgbd_jax
-from rgbd_jax.data.scenes import generate_scene
+from rgbd_jax.data.synthetic.scenes import generate_scene
 from rgbd_jax.nets import DINOv2
 from rgbd_jax.weights import dinov2_params, read_weights
 from rgbd_jax.weights.backbones import DINOV2_REPOSITORY, locate

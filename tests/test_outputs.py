@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from rgbd_jax.parallel import PIXELS_AT_ONCE, thread_map
+from rgbd_jax._util.parallel import PIXELS_AT_ONCE, thread_map
 from tests.support import ROOT, save, scene, write_set
 
 RGB, DEPTH, MASK = scene(0)

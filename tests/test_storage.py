@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from rgbd_jax._util.storage import replacing, replacing_all, staging, write_text
 from rgbd_jax.errors import InputError, RunError
-from rgbd_jax.storage import replacing, replacing_all, staging, write_text
 
 
 def message_of(job):

@@ -9,11 +9,11 @@ import skimage.data
 from PIL import Image
 
 import rgbd_jax
+from rgbd_jax._util.runs import Run
 from rgbd_jax.images.copies import signature
 from rgbd_jax.images.frames import read_photo
 from rgbd_jax.images.hashes import has_copy, hash_photos
-from rgbd_jax.runs import Run
-from rgbd_jax.training.records import store_origins
+from rgbd_jax.training.run_folder import store_origins
 from rgbd_jax.weights.files import SHIPPED, read_weights, write_weights
 from rgbd_jax.weights.origins import training_data_of, training_data_of_run
 from tests.support import ROOT, scene

@@ -11,8 +11,8 @@ from rgbd_jax.cli.main import main
 from rgbd_jax.models import Spec
 from rgbd_jax.models.twophase import TWOPHASE
 from rgbd_jax.training.ablation import row_settings
+from rgbd_jax.training.config import Settings
 from rgbd_jax.training.plan import Plan
-from rgbd_jax.training.settings import Settings
 from rgbd_jax.weights import read_weights, vgg16_dense_params
 from tests.support import invert, scene
 

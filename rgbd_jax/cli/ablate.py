@@ -39,20 +39,20 @@ def command(
         rows: Some rows only, such as b-r b-gca-r b-gca-afe-cfe-d bi-a bi-fpm.
     """
     runtime.lay_out_heap()
-    from rgbd_jax.data.names import with_distinct_names
-    from rgbd_jax.data.surveys import check
+    from rgbd_jax.data.audit.surveys import check
+    from rgbd_jax.data.discovery.names import with_distinct_names
 
     training, testing, demo = open_data(data, test, untagged, settings)
     planned = row_settings(settings, rows)
     if not testing:
         raise InputError("There is no test split to compare the rows on. Give one with --test.")
     runtime.cache_compilation()
-    from rgbd_jax.evaluation.runs import score_runs
+    from rgbd_jax._util.runs import runs_in
+    from rgbd_jax.evaluation.predicted import score_runs
     from rgbd_jax.report.bundle import write_report
-    from rgbd_jax.report.records import Extras
+    from rgbd_jax.report.results import Extras
     from rgbd_jax.report.tables import terminal_tables
     from rgbd_jax.report.targets import check_report_folder
-    from rgbd_jax.runs import runs_in
     from rgbd_jax.training.plan import Plan, with_defaults
     from rgbd_jax.training.runner import train
 

@@ -23,10 +23,10 @@ def command(
         data: Folders, zip archives or built datasets. Duplicates are sought across all of them.
         out: The folder for audit.json and contact_sheet.png.
     """
-    from rgbd_jax.data.audit import audit
-    from rgbd_jax.data.names import with_distinct_names
+    from rgbd_jax.data.audit.findings import audit
+    from rgbd_jax.data.audit.surveys import survey
+    from rgbd_jax.data.discovery.names import with_distinct_names
     from rgbd_jax.data.sources import open_splits
-    from rgbd_jax.data.surveys import survey
     from rgbd_jax.report.audit import RECORD, SHEET, audit_text, check_replaceable, write_audit
 
     check_replaceable(out)

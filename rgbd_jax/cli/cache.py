@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import cyclopts
 
-from rgbd_jax import disk
-from rgbd_jax.storage import cache_dir
+from rgbd_jax._util import disk
+from rgbd_jax._util.storage import cache_dir
 
 log = logging.getLogger(__name__)
 

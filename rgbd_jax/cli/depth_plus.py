@@ -36,12 +36,12 @@ def command(
         workers: Photos at a time. Default: one for each core.
     """
     runtime.keep_freed_memory()
+    from rgbd_jax._util.parallel import map_readable, progress
+    from rgbd_jax.data.discovery.unlabelled import open_photos
     from rgbd_jax.data.exemplars import find_exemplars
-    from rgbd_jax.data.photos import open_photos
     from rgbd_jax.data.samples import Sample
     from rgbd_jax.errors import about, refuse
     from rgbd_jax.images.pixels import resize
-    from rgbd_jax.parallel import map_readable, progress
     from rgbd_jax.predict.outputs import Outputs
     from rgbd_jax.report.stages import stage_sheet
     from rgbd_jax.transfer.cache import cached_maps, working_photo

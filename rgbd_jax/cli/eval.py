@@ -48,12 +48,12 @@ def command(
         weighted_f: Include the weighted F-measure, the slowest score.
     """
     runtime.keep_freed_memory()
-    from rgbd_jax.data.names import name_paths, with_distinct_names
+    from rgbd_jax._util.storage import write_json
+    from rgbd_jax.data.discovery.names import name_paths, with_distinct_names
     from rgbd_jax.metrics.image import SCORES
-    from rgbd_jax.report.records import Extras, as_json
+    from rgbd_jax.report.results import Extras, as_json
     from rgbd_jax.report.tables import terminal_tables
     from rgbd_jax.report.targets import check_json_file, check_report_folder
-    from rgbd_jax.storage import write_json
 
     unknown = [name for name in columns or () if name not in SCORES]
     refuse(f"There is no score '{name}'. Choose from {', '.join(SCORES)}." for name in unknown)
@@ -77,13 +77,13 @@ def command(
             find_methods(pred, sets, paths), sets, common=common, weighted_f=weighted_f
         )
     else:
+        from rgbd_jax.data.audit.surveys import check
         from rgbd_jax.data.sources import scoring_splits
-        from rgbd_jax.data.surveys import check
 
         splits = with_distinct_names(scoring_splits(sources, untagged))
         surveys = check(splits, near, roles=("mask",), needs_polarity=False)
         runtime.cache_compilation()
-        from rgbd_jax.evaluation.runs import score_runs
+        from rgbd_jax.evaluation.predicted import score_runs
 
         runs = name_paths(weights or [])
         comparisons = score_runs(

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import cyclopts
 
-from rgbd_jax import notices
+from rgbd_jax._util import notices
+from rgbd_jax._util.storage import cache_dir
 from rgbd_jax.errors import InputError, RunError
 from rgbd_jax.runtime import drop_damaged_kernels
-from rgbd_jax.storage import cache_dir
 
 _WRONG_PATH = (
     FileExistsError,

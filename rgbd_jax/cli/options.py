@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from rgbd_jax.training.settings import Settings
+from rgbd_jax.training.config import Settings
 
 if TYPE_CHECKING:
     from rgbd_jax.data.samples import Split

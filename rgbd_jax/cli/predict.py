@@ -36,7 +36,7 @@ def command(
     """
     runtime.keep_freed_memory()
     runtime.cache_compilation()
-    from rgbd_jax.data.photos import open_photos
+    from rgbd_jax.data.discovery.unlabelled import open_photos
     from rgbd_jax.predict.predictor import load
     from rgbd_jax.predict.streaming import predict_split
 

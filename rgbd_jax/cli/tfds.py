@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rgbd_jax.cli.messages import run_reporting
-from rgbd_jax.data import built
+from rgbd_jax.data.tfds import builds
 
 
 class FromCommandLine:
@@ -27,7 +27,7 @@ def sources_to_offer() -> list[str]:
     options = parser.parse_known_args()[0]
     ready = [
         name.replace("/", ".")
-        for name in built.names(options.data_dir and options.data_dir.expanduser())
+        for name in builds.names(options.data_dir and options.data_dir.expanduser())
     ]
     ready = [name for name in ready if not name.startswith("depth_plus")]
     if options.config and not options.config.startswith("{"):
@@ -38,4 +38,4 @@ def sources_to_offer() -> list[str]:
             )
             sys.exit(2)
         return [options.config]  # The builder says so if no such set is built.
-    return ready if ready and not options.config else list(built.SOURCES)
+    return ready if ready and not options.config else list(builds.SOURCES)

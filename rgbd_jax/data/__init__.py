@@ -7,8 +7,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submodules=["builders"],
     submod_attrs={
         "samples": ["Sample", "Split"],
-        "scenes": ["generate_scene"],
+        "synthetic.scenes": ["generate_scene"],
         "sources": ["open_splits"],
-        "surveys": ["Survey", "survey"],
+        "audit.surveys": ["Survey", "survey"],
     },
 )

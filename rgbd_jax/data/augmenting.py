@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from rgbd_jax.data.spool import Example
-from rgbd_jax.data.synthesis import draw_depth, draw_noise, draw_rivals, random_shape
+from rgbd_jax.data.synthetic.depth import draw_depth, draw_noise, draw_rivals, random_shape
 from rgbd_jax.images.pixels import resize, to_uint8
 
 # Its last argument draws another example.

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Collection, Mapping
 
-from rgbd_jax.data.names import core_of, fingerprint_names, fold
+from rgbd_jax.data.discovery.names import core_of, fingerprint_names, fold
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,15 +9,15 @@ from typing import ClassVar
 
 import tensorflow_datasets as tfds
 
-from rgbd_jax.data import built
 from rgbd_jax.data.benchmarks import BENCHMARKS
-from rgbd_jax.data.building import Base, Contents
-from rgbd_jax.data.folders import find_shelves, open_shelf
-from rgbd_jax.data.layouts import EXPECTED_TREE
-from rgbd_jax.data.names import fold
+from rgbd_jax.data.discovery.folders import find_shelves, open_shelf
+from rgbd_jax.data.discovery.layouts import EXPECTED_TREE
+from rgbd_jax.data.discovery.names import fold
+from rgbd_jax.data.discovery.selection import select_shelves
 from rgbd_jax.data.samples import Sample, Split
-from rgbd_jax.data.scenes import scene_splits
-from rgbd_jax.data.selection import select_shelves
+from rgbd_jax.data.synthetic.scenes import scene_splits
+from rgbd_jax.data.tfds import builds
+from rgbd_jax.data.tfds.base import Base, Contents
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Untagged
@@ -58,7 +58,7 @@ class FromFiles(Base, skip_registration=True):  # type: ignore[call-arg]
         for shelf in (shelf for shelf in shelves if shelf.split):
             parts[shelf.split].append(open_shelf(root, shelf, options.untagged))
         splits = [self._merge(str(part), members) for part, members in parts.items()]
-        fingerprint = built.fingerprint_files(shelves)
+        fingerprint = builds.fingerprint_files(shelves)
         return Contents(self.title, splits, fingerprint, options.near, options.untagged, root)
 
     def _merge(self, part: str, members: Sequence[Split]) -> Split:

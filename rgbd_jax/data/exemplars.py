@@ -5,17 +5,17 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from rgbd_jax.data.names import split_of
+from rgbd_jax._util.runs import Run
+from rgbd_jax._util.storage import cache_dir, write_text
+from rgbd_jax.data.audit.surveys import Survey, check, fingerprint_all
+from rgbd_jax.data.discovery.names import split_of
 from rgbd_jax.data.samples import Split
 from rgbd_jax.data.sources import training_splits
-from rgbd_jax.data.surveys import Survey, check, fingerprint_all
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.depth import Near, normalise_depth
 from rgbd_jax.images.frames import Untagged
-from rgbd_jax.runs import Run
-from rgbd_jax.storage import cache_dir, write_text
-from rgbd_jax.transfer.building import Exemplar, open_database
 from rgbd_jax.transfer.database import MANIFEST, Database
+from rgbd_jax.transfer.indexing import Exemplar, open_database
 from rgbd_jax.transfer.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,10 @@ import grain
 import numpy as np
 from jaxtyping import Shaped
 
+from rgbd_jax._util.parallel import cores
 from rgbd_jax.data.augmenting import Augment
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.data.spool import Example, Spool
-from rgbd_jax.parallel import cores
 
 Batch = dict[str, Shaped[np.ndarray, "b ..."]]
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from rgbd_jax.data.benchmarks import Variant, identify
-from rgbd_jax.data.names import Role, bare_stem
+from rgbd_jax.data.discovery.names import Role, bare_stem
 from rgbd_jax.images.depth import Near
-from rgbd_jax.images.files import File
 from rgbd_jax.images.formats import stored_size
 from rgbd_jax.images.frames import Frame
+from rgbd_jax.images.locations import File
 
 
 class _Polarity:

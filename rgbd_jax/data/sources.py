@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rgbd_jax.data import built
+from rgbd_jax.data.audit.measuring import with_measured_near
 from rgbd_jax.data.benchmarks import BENCHMARKS, PAPER_TRAINING
-from rgbd_jax.data.drawing import draw_split
-from rgbd_jax.data.folders import open_folder
-from rgbd_jax.data.measuring import with_measured_near
+from rgbd_jax.data.discovery.folders import open_folder
 from rgbd_jax.data.samples import Split
-from rgbd_jax.data.scenes import scene_splits
+from rgbd_jax.data.subsets import draw_split
+from rgbd_jax.data.synthetic.scenes import scene_splits
+from rgbd_jax.data.tfds import builds
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.frames import Untagged
 
@@ -20,14 +20,14 @@ log = logging.getLogger(__name__)
 def open_splits(data: str | Path, untagged: Untagged | None = None) -> list[Split]:
     """Returns every split of a folder, a zip archive or a dataset that TFDS has built."""
     path = Path(data).expanduser()
-    build = built.locate(str(data))
+    build = builds.locate(str(data))
     if not build and not path.exists():
-        names = ", ".join(built.names()) or "none"
+        names = ", ".join(builds.names()) or "none"
         raise InputError(
-            f"{data} is neither a folder nor a dataset built in {built.data_dir()} "
+            f"{data} is neither a folder nor a dataset built in {builds.data_dir()} "
             f"(built: {names}). Check the path, or run `tfds build` first."
         )
-    splits = built.open_build(build) if build else open_folder(path, untagged)
+    splits = builds.open_build(build) if build else open_folder(path, untagged)
     return [with_measured_near(split) for split in splits]
 
 
@@ -86,12 +86,12 @@ def choose_data(
     Without `data`, that is the paper's protocol if its training sets are built, or else the demo.
     With `sample`, that many scenes are drawn from all splits, but never from `test`.
     """
-    for folder in filter(None, map(built.locate, [] if depth_plus else data)):
-        if built.read_metadata(folder)["builder"] == "depth_plus":
+    for folder in filter(None, map(builds.locate, [] if depth_plus else data)):
+        if builds.read_metadata(folder)["builder"] == "depth_plus":
             raise InputError(
                 f"{folder} has two kinds of depth. Add --depth-plus, or give its source set."
             )
-    existing = [] if data else built.names()
+    existing = [] if data else builds.names()
     ready = [name for name in BENCHMARKS if name in existing]
     missing = [name for name in PAPER_TRAINING if name not in ready]
     if data:
@@ -99,9 +99,9 @@ def choose_data(
     elif not missing:
         log.info("The paper's protocol: NJU2K, NLPR and DUT-RGBD, scored on every built test set.")
         _check_distinct(PAPER_TRAINING)
-        builds = {name: str(built.data_dir() / name) for name in ready}
-        training, testing = training_splits(builds.pop(name) for name in PAPER_TRAINING)
-        testing += [s for build in builds.values() for s in open_splits(build) if s.part == "test"]
+        folders = {name: str(builds.data_dir() / name) for name in ready}
+        training, testing = training_splits(folders.pop(name) for name in PAPER_TRAINING)
+        testing += [s for build in folders.values() for s in open_splits(build) if s.part == "test"]
     else:
         log.info(
             "This is the demo: a short, small run on generated scenes.\n"
@@ -116,8 +116,8 @@ def choose_data(
 
 
 def _check_distinct(names: Sequence[str]) -> None:
-    folders = filter(None, (built.locate(name, built.data_dir()) for name in names))
-    if len({built.read_metadata(folder)["fingerprint"] for folder in folders}) < len(names):
+    folders = filter(None, (builds.locate(name, builds.data_dir()) for name in names))
+    if len({builds.read_metadata(folder)["fingerprint"] for folder in folders}) < len(names):
         raise InputError(
             f"Two of {', '.join(names)} were built from the same files. Build each from its own "
             "download, or from folders named after the sets."

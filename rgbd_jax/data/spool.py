@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rgbd_jax.storage import cache_dir
+from rgbd_jax._util.storage import cache_dir
 
 Example = dict[str, np.ndarray]
 

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from rgbd_jax.data.folders import pictures_in
-from rgbd_jax.data.names import is_picture, name_paths
+from rgbd_jax.data.discovery.folders import pictures_in
+from rgbd_jax.data.discovery.names import is_picture, name_paths
 from rgbd_jax.errors import InputError
 from rgbd_jax.evaluation.sets import MaskSet
-from rgbd_jax.images.files import is_clutter
+from rgbd_jax.images.locations import is_clutter
 
 log = logging.getLogger(__name__)
 

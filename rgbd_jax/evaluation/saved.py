@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import UInt8
 
-from rgbd_jax.data.folders import pictures_in
-from rgbd_jax.data.pairing import pair
+from rgbd_jax.data.discovery.folders import pictures_in
+from rgbd_jax.data.discovery.pairing import pair
 from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.evaluation.methods import BySet
 from rgbd_jax.evaluation.scoring import Comparison, Maps, score_methods
 from rgbd_jax.evaluation.sets import MaskSet
-from rgbd_jax.images.files import File
 from rgbd_jax.images.frames import read_map
+from rgbd_jax.images.locations import File
 from rgbd_jax.metrics.image import to_levels
 
 log = logging.getLogger(__name__)

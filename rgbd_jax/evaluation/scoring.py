@@ -7,18 +7,18 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from jaxtyping import Shaped
 
+from rgbd_jax._util.parallel import map_readable, progress
 from rgbd_jax.data.benchmarks import Variant
 from rgbd_jax.errors import InputError, refuse
-from rgbd_jax.evaluation.masks import MaskFacts, is_the_mask
-from rgbd_jax.evaluation.sets import MaskSet, Scene
+from rgbd_jax.evaluation.mask_facts import MaskFacts, is_the_mask
+from rgbd_jax.evaluation.sets import MaskSet, ScoredScene
 from rgbd_jax.metrics.image import ImageScores, measure
 from rgbd_jax.metrics.statistics import confidence_intervals
 from rgbd_jax.metrics.summary import Summary, Tally
 from rgbd_jax.metrics.truth import Truth
-from rgbd_jax.parallel import map_readable, progress
 from rgbd_jax.weights.training_data import TrainingData
 
-Maps = Callable[[Scene], Shaped[np.ndarray, "h w"]]
+Maps = Callable[[ScoredScene], Shaped[np.ndarray, "h w"]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +77,7 @@ def score_methods(
 ) -> Comparison:
     """Scores every method on every scene, or raises one InputError for all unreadable files."""
 
-    def score_scene(scene: Scene) -> tuple[MaskFacts, list[tuple[ImageScores, bool]]]:
+    def score_scene(scene: ScoredScene) -> tuple[MaskFacts, list[tuple[ImageScores, bool]]]:
         truth, scores, problems = Truth(scene.mask()), [], []
         for method, maps in methods.items():
             try:
@@ -99,7 +99,10 @@ def score_methods(
     mask_facts = []
     problems: list[str] = []
     for facts, scores in map_readable(
-        score_scene, progress(masks.scenes, f"Scoring {masks.name}"), problems, pixels=Scene.pixels
+        score_scene,
+        progress(masks.scenes, f"Scoring {masks.name}"),
+        problems,
+        pixels=ScoredScene.pixels,
     ):
         mask_facts.append(facts)
         for method, (image, is_same) in zip(methods, scores, strict=True):

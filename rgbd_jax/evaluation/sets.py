@@ -10,25 +10,25 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from jaxtyping import Bool
 
-from rgbd_jax.data import built
 from rgbd_jax.data.benchmarks import Variant, benchmark_called, benchmark_in, identify
-from rgbd_jax.data.folders import find_shelves, pictures_in, set_name
-from rgbd_jax.data.names import Role, bare_stem, fold, folder_role, split_of
-from rgbd_jax.data.pairing import Group, pair
+from rgbd_jax.data.discovery.folders import find_shelves, pictures_in, set_name
+from rgbd_jax.data.discovery.names import Role, bare_stem, fold, folder_role, split_of
+from rgbd_jax.data.discovery.pairing import Group, pair
+from rgbd_jax.data.discovery.shelves import ROLES, Shelf, files_of
+from rgbd_jax.data.discovery.usual_splits import divide_as_usual
 from rgbd_jax.data.samples import Sample, Split
-from rgbd_jax.data.shelves import ROLES, Shelf, files_of
-from rgbd_jax.data.usual_splits import divide_as_usual
+from rgbd_jax.data.tfds import builds
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.images.depth import Near
-from rgbd_jax.images.files import File
 from rgbd_jax.images.formats import stored_size
 from rgbd_jax.images.frames import Frame, Untagged, read_frame, read_mask
+from rgbd_jax.images.locations import File
 
 log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class Scene:
+class ScoredScene:
     """A mask and, if they are at hand, its photo and depth.
 
     A scene of a built dataset has no `mask_file` or `photo_file`.
@@ -42,7 +42,7 @@ class Scene:
     photo_file: File | None = None
 
     @classmethod
-    def of(cls, sample: Sample) -> "Scene":
+    def of(cls, sample: Sample) -> "ScoredScene":
         """Returns the scene of a sample that has a mask."""
         return cls(
             sample.name,
@@ -63,14 +63,14 @@ class MaskSet:
     """Scenes to score on. `benchmark` and `part` are what its name claims it to be."""
 
     name: str
-    scenes: Sequence[Scene]
+    scenes: Sequence[ScoredScene]
     benchmark: str | None = None
     part: str | None = None
 
     @classmethod
     def of(cls, split: Split) -> "MaskSet":
         """Returns the scenes of a split that has masks."""
-        scenes = [Scene.of(sample) for sample in split.samples]
+        scenes = [ScoredScene.of(sample) for sample in split.samples]
         return cls(split.name, scenes, split.benchmark, split.part)
 
     @property
@@ -94,8 +94,8 @@ def open_mask_sets(
     source: Path, near: Near | None = None, untagged: Untagged | None = None
 ) -> list[MaskSet]:
     """Opens a folder of masks, a folder of such folders, or the test splits of whole datasets."""
-    if build := built.locate(str(source)):
-        return [MaskSet.of(split) for split in built.open_build(build) if split.part == "test"]
+    if build := builds.locate(str(source)):
+        return [MaskSet.of(split) for split in builds.open_build(build) if split.part == "test"]
     if source.is_dir() and folder_role(source.name) == "mask" and (masks := pictures_in(source)):
         groups = pair({"mask": masks, **_beside(source)})
         if extra := [group.name for group in groups if "mask" not in group.files]:
@@ -141,10 +141,10 @@ def _mask_groups(shelf: Shelf) -> list[Group]:
     return pair({"mask": files_of(shelf.groups)})  # Pictures with no partners: here, masks.
 
 
-def _scene(group: Group, near: Near | None, untagged: Untagged | None) -> Scene:
+def _scene(group: Group, near: Near | None, untagged: Untagged | None) -> ScoredScene:
     photo, mask = group.get("photo"), group.files["mask"][0]
     if photo is None:
-        return Scene(group.name, functools.partial(read_mask, mask), mask_file=mask)
+        return ScoredScene(group.name, functools.partial(read_mask, mask), mask_file=mask)
     frame = functools.partial(read_frame, photo, group.get("depth"), mask, untagged=untagged)
     read = functools.partial(read_mask, mask, photo, untagged)
-    return Scene(group.name, read, frame, near, mask, photo)
+    return ScoredScene(group.name, read, frame, near, mask, photo)

@@ -8,10 +8,11 @@ import imagecodecs
 import numpy as np
 from PIL import Image, PngImagePlugin, UnidentifiedImageError
 
+from rgbd_jax._util.notices import say_once
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.arrays import READERS, Stream, read_netpbm
-from rgbd_jax.images.files import File
 from rgbd_jax.images.limits import TOO_LARGE, check_size
+from rgbd_jax.images.locations import File
 from rgbd_jax.images.pictures import (
     Picture,
     as_orientation,
@@ -22,7 +23,6 @@ from rgbd_jax.images.pictures import (
     with_channels,
 )
 from rgbd_jax.images.pixels import to_uint8
-from rgbd_jax.notices import say_once
 
 ARRAY_SUFFIXES = {*READERS, ".pfm"}
 # HEIC cannot be decoded. It is listed so that such a photo gets a message and is not passed over.

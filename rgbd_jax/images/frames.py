@@ -8,15 +8,15 @@ import numpy as np
 from jaxtyping import Bool, Shaped, UInt8
 from PIL import Image
 
+from rgbd_jax._util.notices import say_once
 from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.images.depth import to_depth
-from rgbd_jax.images.files import File
 from rgbd_jax.images.formats import decode, stored_orientation
+from rgbd_jax.images.locations import File
 from rgbd_jax.images.masks import to_map, to_mask
 from rgbd_jax.images.photos import to_photo
 from rgbd_jax.images.pictures import Picture, in_memory, orient
 from rgbd_jax.images.pixels import to_rgb
-from rgbd_jax.notices import say_once
 
 Untagged = Literal["stored", "upright"]
 Stored = File | Path | str

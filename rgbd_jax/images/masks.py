@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Shaped, UInt
 
+from rgbd_jax._util.notices import say_once
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.pictures import Picture, Pixels
 from rgbd_jax.images.pixels import is_coloured, to_uint8
-from rgbd_jax.notices import say_once
 
 THRESHOLD = 128  # The benchmarks' rule: foreground is brighter than this.
 _FAINT = 16  # JPEG leaves levels up to this one in black.

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float32, Shaped, UInt8
 
+from rgbd_jax._util.storage import replacing
 from rgbd_jax.errors import InputError
-from rgbd_jax.storage import replacing
 
 
 def resize(

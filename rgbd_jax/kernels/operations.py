@@ -16,12 +16,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from rgbd_jax._util.parallel import cores
 from rgbd_jax.kernels import calls, convolving, normalising
 from rgbd_jax.kernels.calls import result, setting
 from rgbd_jax.kernels.convolving import SPARE
 from rgbd_jax.kernels.machine import LANES
 from rgbd_jax.kernels.winograd import ROWS, plane
-from rgbd_jax.parallel import cores
 
 _TARGET = "rgbd_jax_kernels"
 _BY_TILES, _BY_FEATURES, _KERNEL_GRADIENT, _NORMALISE, _NORM_GRADIENT = range(5)

@@ -31,7 +31,7 @@ def _obstacle() -> str | None:
             f"The CPU's kernels do not know the calling convention of JAX {jax.__version__} "
             f"(XLA FFI {version or 'of no stated version'})"
         )
-    from rgbd_jax import compiling
+    from rgbd_jax._util import compiling
 
     # Compiling at each start would take longer than the kernels save most programs.
     return None if compiling.can_cache(_obstacle) else compiling.NO_CACHE

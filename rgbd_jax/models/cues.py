@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rgbd_jax.caching import cached
+from rgbd_jax._util.caching import cached
 from rgbd_jax.data.spool import Example
 from rgbd_jax.images.depth import Near, resized_depth
 from rgbd_jax.images.frames import Frame

@@ -11,11 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
-from rgbd_jax.caching import cached
+from rgbd_jax._util.caching import cached
 from rgbd_jax.data.augmenting import choose_by_depth, flips, vary_depth
-from rgbd_jax.data.composites import backdrops, crowds
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.data.spool import Example
+from rgbd_jax.data.synthetic.composites import backdrops, crowds
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.models.base import Batch, Model, Prepare, Recipe, Stage

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rgbd_jax.devices import prefers_bfloat16
+from rgbd_jax._util.devices import prefers_bfloat16
 from rgbd_jax.nets.fast import fast_paths
 from rgbd_jax.nets.normalisation import EPSILON
 

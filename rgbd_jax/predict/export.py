@@ -10,14 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from rgbd_jax.data.scenes import KINDS, generate_scene
+from rgbd_jax._util.guards import check_output
+from rgbd_jax._util.runs import Run
+from rgbd_jax._util.storage import check_version, replacing
+from rgbd_jax.data.synthetic.scenes import KINDS, generate_scene
 from rgbd_jax.errors import InputError, NewerFormatError, RunError
 from rgbd_jax.images.holes import CLIPPED_SHARE, INFINITE, Near, is_bottom_code, is_top_code
 from rgbd_jax.nets.fast import fast_paths
-from rgbd_jax.outputs import check_output
 from rgbd_jax.predict.predictor import load, read_model
-from rgbd_jax.runs import Run
-from rgbd_jax.storage import check_version, replacing
 from rgbd_jax.weights.files import SHIPPED, read_header, write_weights
 from rgbd_jax.weights.origins import training_data_of
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Shaped
 
-from rgbd_jax.data.folders import pictures_in
-from rgbd_jax.data.names import folder_role, is_picture
+from rgbd_jax._util.storage import replacing
+from rgbd_jax.data.discovery.folders import pictures_in
+from rgbd_jax.data.discovery.names import folder_role, is_picture
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.marks import MARKED_WITHIN, is_marked, mark, marked_origin
 from rgbd_jax.images.pixels import encode_png
-from rgbd_jax.storage import replacing
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,9 @@ import numpy as np
 from jaxtyping import Float32, Shaped, UInt8
 from PIL import Image
 
+from rgbd_jax._util.devices import activation_precision
+from rgbd_jax._util.runs import Run, runs_in
 from rgbd_jax.data.spool import Example
-from rgbd_jax.devices import activation_precision
 from rgbd_jax.errors import InputError, RunError
 from rgbd_jax.images.depth import Near, as_near
 from rgbd_jax.images.edges import refine
@@ -27,7 +28,6 @@ from rgbd_jax.nets.fast import fast_paths
 from rgbd_jax.nets.inference import for_inference
 from rgbd_jax.predict.detection import Detection
 from rgbd_jax.predict.panoramas import join_views, views_of
-from rgbd_jax.runs import Run, runs_in
 from rgbd_jax.weights.files import Variables, read_weights, weights_path
 
 if TYPE_CHECKING:

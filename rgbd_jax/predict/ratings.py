@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rgbd_jax._util.storage import locked, read_json, write_json
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.errors import InputError
 from rgbd_jax.predict.outputs import origin
-from rgbd_jax.storage import locked, read_json, write_json
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import jax
 
+from rgbd_jax._util.parallel import PIXELS_AT_ONCE, cores, map_readable, progress
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.spool import Example
 from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
-from rgbd_jax.parallel import PIXELS_AT_ONCE, cores, map_readable, progress
 from rgbd_jax.predict.outputs import Outputs
 from rgbd_jax.predict.predictor import Predictor
 from rgbd_jax.predict.ratings import (

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from jaxtyping import UInt8
 
-from rgbd_jax.data.audit import FORMAT_VERSION
-from rgbd_jax.data.surveys import Survey
+from rgbd_jax._util.storage import read_json, replacing, replacing_all, write_json
+from rgbd_jax.data.audit.findings import FORMAT_VERSION
+from rgbd_jax.data.audit.surveys import Survey
 from rgbd_jax.errors import InputError, NewerFormatError
 from rgbd_jax.images.pixels import encode_png
 from rgbd_jax.report.sheets import scene_pictures, sheet
-from rgbd_jax.storage import read_json, replacing, replacing_all, write_json
 
 RECORD = "audit.json"
 SHEET = "contact_sheet.png"

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from rgbd_jax._util.storage import replacing_all, write_json, write_text
 from rgbd_jax.evaluation.scoring import Comparison
 from rgbd_jax.images.pixels import write_png
 from rgbd_jax.report.curves import write_curves
 from rgbd_jax.report.grids import comparison_grid, worst_cases
-from rgbd_jax.report.records import Extras, as_json, per_image_csv, scores_csv
+from rgbd_jax.report.results import Extras, as_json, per_image_csv, scores_csv
 from rgbd_jax.report.tables import latex_tables, markdown_tables
 from rgbd_jax.report.targets import write_manifest
-from rgbd_jax.storage import replacing_all, write_json, write_text
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from jaxtyping import UInt8
 
 from rgbd_jax.errors import InputError
 from rgbd_jax.evaluation.scoring import Comparison, method_names
-from rgbd_jax.evaluation.sets import Scene
+from rgbd_jax.evaluation.sets import ScoredScene
 from rgbd_jax.images.pixels import resize
 from rgbd_jax.report.sheets import scene_pictures, sheet
 from rgbd_jax.report.tables import title_of
@@ -70,7 +70,7 @@ def _grid(
     return sheet([*["photo", "depth", "mask"][first:], *methods], rows())
 
 
-def _inputs(scene: Scene) -> list[np.ndarray | None]:
+def _inputs(scene: ScoredScene) -> list[np.ndarray | None]:
     try:
         if scene.frame:
             return scene_pictures(scene.frame(), scene.near)

@@ -8,7 +8,7 @@ from rgbd_jax.metrics.image import SCORES
 from rgbd_jax.report import published
 from rgbd_jax.report.cautions import cautions
 from rgbd_jax.report.escaping import latex_text, markdown_text, printable
-from rgbd_jax.report.records import NO_EXTRAS, Extras
+from rgbd_jax.report.results import NO_EXTRAS, Extras
 
 _PREAMBLE = r"""% Compiles by itself. Each tabular can be pasted into a paper: it needs no package.
 \documentclass{article}

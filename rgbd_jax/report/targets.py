@@ -6,11 +6,11 @@ import os
 import re
 from pathlib import Path
 
+from rgbd_jax._util.guards import check_output, check_writable
+from rgbd_jax._util.runs import Run
+from rgbd_jax._util.storage import read_json, write_json
 from rgbd_jax.errors import InputError, refuse
-from rgbd_jax.outputs import check_output, check_writable
-from rgbd_jax.report.records import is_results_file
-from rgbd_jax.runs import Run
-from rgbd_jax.storage import read_json, write_json
+from rgbd_jax.report.results import is_results_file
 
 log = logging.getLogger(__name__)
 

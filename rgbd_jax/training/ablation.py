@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rgbd_jax.errors import refuse
-from rgbd_jax.training.settings import Settings, option
+from rgbd_jax.training.config import Settings, option
 
 _PARTS = {
     "B": (),

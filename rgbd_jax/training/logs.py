@@ -15,8 +15,8 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tqdm import tqdm
 
+from rgbd_jax._util.storage import write_text
 from rgbd_jax.images.pixels import write_png
-from rgbd_jax.storage import write_text
 
 
 class Logs:

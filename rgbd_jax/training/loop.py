@@ -12,12 +12,12 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
+from rgbd_jax._util.runs import Run
 from rgbd_jax.data.pipeline import Batch, batches
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.errors import RunError
 from rgbd_jax.models.base import Prepare
 from rgbd_jax.report.sheets import tile
-from rgbd_jax.runs import Run
 from rgbd_jax.runtime import release_memory
 from rgbd_jax.training import hosts
 from rgbd_jax.training.hosts import Devices

@@ -9,14 +9,14 @@ from typing import Any
 import flax.linen as nn
 import optax
 
-from rgbd_jax.data.names import Role
+from rgbd_jax._util.devices import activation_precision
+from rgbd_jax.data.discovery.names import Role
 from rgbd_jax.data.samples import Split
-from rgbd_jax.devices import activation_precision
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.models.base import Batch, Model, Recipe, Stage
 from rgbd_jax.models.registry import get_model
 from rgbd_jax.models.spec import Spec
-from rgbd_jax.training.settings import Settings, option
+from rgbd_jax.training.config import Settings, option
 
 _NET_OPTIONS = ("gca", "afe", "cfe", "fusion", "width", "coarse_saliency", "windows")
 

@@ -7,20 +7,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rgbd_jax.data.names import name_paths, with_distinct_names
+from rgbd_jax._util.devices import warn_of_unused_gpu
+from rgbd_jax._util.runs import Run
+from rgbd_jax._util.storage import write_json
+from rgbd_jax.data.audit.surveys import Survey, check
+from rgbd_jax.data.discovery.names import name_paths, with_distinct_names
 from rgbd_jax.data.samples import Sample, Split
-from rgbd_jax.data.surveys import Survey, check
-from rgbd_jax.devices import warn_of_unused_gpu
 from rgbd_jax.errors import InputError, NewerFormatError, refuse
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.pixels import write_png
-from rgbd_jax.runs import Run
-from rgbd_jax.storage import write_json
 from rgbd_jax.training import hosts
+from rgbd_jax.training.config import Settings
 from rgbd_jax.training.loop import Loop
 from rgbd_jax.training.plan import Plan
-from rgbd_jax.training.records import check_same_run, claimed, describe, store_origins
-from rgbd_jax.training.settings import Settings
+from rgbd_jax.training.run_folder import check_same_run, claimed, describe, store_origins
 from rgbd_jax.training.space import announce_space
 from rgbd_jax.weights.files import read_weights, write_weights
 from rgbd_jax.weights.origins import training_data_of_run
@@ -167,9 +167,9 @@ def _database(
 
 
 def _score(run: Run, surveys: Sequence[Survey]) -> None:
-    from rgbd_jax.evaluation.runs import score_runs
+    from rgbd_jax.evaluation.predicted import score_runs
     from rgbd_jax.report.grids import comparison_grid
-    from rgbd_jax.report.records import as_json
+    from rgbd_jax.report.results import as_json
     from rgbd_jax.report.tables import terminal_tables
 
     comparisons = score_runs(name_paths([run.folder]), surveys)

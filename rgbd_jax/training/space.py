@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from rgbd_jax import disk
-from rgbd_jax.parallel import thread_map
-from rgbd_jax.storage import cache_dir
+from rgbd_jax._util import disk
+from rgbd_jax._util.parallel import thread_map
+from rgbd_jax._util.storage import cache_dir
 from rgbd_jax.training.loop import PICTURED_SCENES, PICTURES_PER_STAGE, Loop
 from rgbd_jax.training.start import prepare_sample
 from rgbd_jax.training.step import start_stage

@@ -5,7 +5,7 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
-        "building": ["Exemplar", "open_database"],
+        "indexing": ["Exemplar", "open_database"],
         "contrast": ["describe_scene"],
         "database": ["Database"],
         "estimation": ["Estimate", "estimate"],

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import UInt8
 
-from rgbd_jax.caching import cached
+from rgbd_jax._util.caching import cached
 from rgbd_jax.images.pixels import resize, to_uint8
 from rgbd_jax.transfer.database import Database
 from rgbd_jax.transfer.estimation import Estimate, estimate

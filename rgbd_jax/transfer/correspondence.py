@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.optimize import linear_sum_assignment
 
-from rgbd_jax.compiling import compiled
+from rgbd_jax._util.compiling import compiled
 from rgbd_jax.transfer.flow import Flow
 
 

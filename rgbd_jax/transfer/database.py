@@ -16,9 +16,9 @@ from tokenize import TokenError
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from rgbd_jax._util.storage import crc32, read_json, write_json
 from rgbd_jax.errors import InputError, NewerFormatError, RunError
 from rgbd_jax.images import copies
-from rgbd_jax.storage import crc32, read_json, write_json
 from rgbd_jax.transfer.gist import gist, nearest_first, random_order
 from rgbd_jax.transfer.scene import KnownScene
 from rgbd_jax.transfer.settings import Settings

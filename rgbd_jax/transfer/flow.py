@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from rgbd_jax.compiling import compiled
+from rgbd_jax._util.compiling import compiled
 from rgbd_jax.errors import InputError
 from rgbd_jax.transfer.propagation import minimise
 from rgbd_jax.transfer.sift import LENGTH

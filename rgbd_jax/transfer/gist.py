@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 from jaxtyping import Float, Int, UInt8
 
-from rgbd_jax.compiling import compiled
+from rgbd_jax._util.compiling import compiled
 
 _SIDE, _MARGIN = 112, 8  # The margin keeps the transform's wrap-around out of the picture.
 _SCALES, _ORIENTATIONS, _BLOCKS = 4, 8, 8

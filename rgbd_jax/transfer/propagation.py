@@ -9,7 +9,7 @@ axis, called lanes, and every inner loop compiles to vector instructions.
 import numpy as np
 from jaxtyping import Float, Int
 
-from rgbd_jax.compiling import compiled
+from rgbd_jax._util.compiling import compiled
 
 # A node passes on this share of its belief. 1 is plain belief propagation, which counts evidence
 # again on each way round a loop and freezes early; less is tree-reweighted (Kolmogorov 2006).

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from rgbd_jax.compiling import compiled
+from rgbd_jax._util.compiling import compiled
 
 ORIENTATIONS = 8
 CELLS = 4  # Per side of a descriptor.

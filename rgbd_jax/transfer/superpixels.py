@@ -6,7 +6,7 @@ import functools
 import numpy as np
 from jaxtyping import Float, Int, Shaped, UInt8
 
-from rgbd_jax.compiling import compiled
+from rgbd_jax._util.compiling import compiled
 from rgbd_jax.images.pixels import to_lab
 from rgbd_jax.transfer.opencv import ximgproc
 

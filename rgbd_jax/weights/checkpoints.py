@@ -14,8 +14,8 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from rgbd_jax._util.storage import crc32, write_json
 from rgbd_jax.errors import InputError, RunError
-from rgbd_jax.storage import crc32, write_json
 from rgbd_jax.weights.checksums import checksum
 from rgbd_jax.weights.files import State
 

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from rgbd_jax.storage import crc32
+from rgbd_jax._util.storage import crc32
 
 
 def checksum(tree: Any) -> int:

@@ -12,9 +12,9 @@ import safetensors
 import safetensors.numpy
 from flax import traverse_util
 
+from rgbd_jax._util.runs import Run
+from rgbd_jax._util.storage import check_version, replacing
 from rgbd_jax.errors import InputError
-from rgbd_jax.runs import Run
-from rgbd_jax.storage import check_version, replacing
 from rgbd_jax.weights.checksums import checksum
 from rgbd_jax.weights.training_data import TrainingData
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from rgbd_jax._util.runs import Run
 from rgbd_jax.images.copies import find_copies
 from rgbd_jax.images.hashes import hash_photos
-from rgbd_jax.runs import Run
 from rgbd_jax.weights.files import SHIPPED, read_header, read_training_data, weights_path
 from rgbd_jax.weights.training_data import TrainingData
 

@@ -11,8 +11,9 @@ import pytest
 import tensorflow_datasets as tfds
 
 from rgbd_jax import InputError
-from rgbd_jax.data import builders, built, open_splits, survey
+from rgbd_jax.data import builders, open_splits, survey
 from rgbd_jax.data.sources import choose_data
+from rgbd_jax.data.tfds import builds
 from rgbd_jax.images import normalise_depth
 from tests.data.layouts import LAYOUTS, TEST, TRAIN
 from tests.support import ROOT, save, scene, write_set
@@ -24,7 +25,7 @@ def data_dir(tmp_path, monkeypatch):
 
 
 def build(kind, manual_dir, config=None, **options):
-    builder = kind(data_dir=built.data_dir(), config=config)
+    builder = kind(data_dir=builds.data_dir(), config=config)
     builder.download_and_prepare(
         download_config=tfds.download.DownloadConfig(manual_dir=manual_dir, **options)
     )
@@ -62,7 +63,7 @@ def test_tfds_itself_reads_native_size_and_precision(manual):
     (manual / f"NLPR/trainset/depth/{TRAIN[0]}.png").unlink()
     np.save(manual / f"NLPR/trainset/depth/{TRAIN[0]}.npy", np.where(depth > 0, depth, np.nan))
     build(builders.Nlpr, manual)
-    example = tfds.data_source("nlpr", split="train", data_dir=built.data_dir())[0]
+    example = tfds.data_source("nlpr", split="train", data_dir=builds.data_dir())[0]
     np.testing.assert_array_equal(example["depth"], depth)
     np.testing.assert_array_equal(example["mask"][..., 0], scene(0)[2])
     assert (example["image"].shape, example["near"]) == ((48, 64, 3), b"dark")
@@ -89,14 +90,14 @@ def test_a_partial_build_is_refused_until_rebuilt(manual):
 
 def test_a_tfrecord_build_gives_the_command_that_makes_it_readable(manual):
     options = builders.Options(name="my_room", near="bright")
-    first = builders.RgbdFolder(data_dir=built.data_dir(), config=options, file_format="tfrecord")
+    first = builders.RgbdFolder(data_dir=builds.data_dir(), config=options, file_format="tfrecord")
     first.download_and_prepare(download_config=tfds.download.DownloadConfig(manual_dir=manual))
     with pytest.raises(InputError, match="format tfrecord") as refusal:
         open_splits("rgbd_folder/my_room")
     assert shlex.split(str(refusal.value).split("`")[1]) == [
         "tfds", "build", "datasets/rgbd_folder", "--manual_dir", str(manual),
         "--config", json.dumps({"name": "my_room", "near": "bright"}),
-        "--data_dir", str(built.data_dir()),
+        "--data_dir", str(builds.data_dir()),
     ]  # fmt: skip
     build(builders.RgbdFolder, manual, options)
     assert fingerprints("rgbd_folder/my_room") == fingerprints(manual)
@@ -183,7 +184,7 @@ def test_the_demo_scenes_build_without_files():
 
 
 def test_every_builder_has_an_entry_file():
-    for name in built.BUILDERS:
+    for name in builds.BUILDERS:
         with tfds.core.utils.add_sys_path(ROOT / "datasets"):
             assert (
                 tfds.core.community.builder_cls_from_module(f"{name}.{name}_dataset_builder").name

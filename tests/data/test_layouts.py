@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rgbd_jax import InputError
 from rgbd_jax.data import open_splits
-from rgbd_jax.data.pairing import pair
+from rgbd_jax.data.discovery.pairing import pair
 from rgbd_jax.data.sources import training_splits
 from rgbd_jax.images import File
 from tests.data.layouts import LAYOUTS, TEST, TRAIN

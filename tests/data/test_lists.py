@@ -3,9 +3,9 @@ import pytest
 from rgbd_jax import InputError
 from rgbd_jax.data import open_splits
 from rgbd_jax.data.benchmarks import BENCHMARKS
-from rgbd_jax.data.names import fingerprint_names
-from rgbd_jax.data.photos import open_photos
-from rgbd_jax.data.usual_splits import TEST_STEMS
+from rgbd_jax.data.discovery.names import fingerprint_names
+from rgbd_jax.data.discovery.unlabelled import open_photos
+from rgbd_jax.data.discovery.usual_splits import TEST_STEMS
 from rgbd_jax.evaluation.sets import open_mask_sets
 from tests.data.test_layouts import stems
 from tests.support import write_set

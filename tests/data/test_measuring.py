@@ -2,11 +2,12 @@ import pickle
 
 import pytest
 
-from rgbd_jax.data import folders, open_splits
+from rgbd_jax._util.parallel import thread_map
+from rgbd_jax.data import open_splits
+from rgbd_jax.data.audit.surveys import check
+from rgbd_jax.data.discovery import folders
 from rgbd_jax.data.sources import training_splits
-from rgbd_jax.data.surveys import check
 from rgbd_jax.images import normalise_depth
-from rgbd_jax.parallel import thread_map
 from tests.support import write_set
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from rgbd_jax import InputError
 from rgbd_jax.data import open_splits
-from rgbd_jax.data.photos import open_photos
+from rgbd_jax.data.discovery.unlabelled import open_photos
 from tests.support import write_set
 
 PHOTOS = ("{}.jpg", None, None)

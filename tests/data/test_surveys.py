@@ -8,14 +8,14 @@ from PIL import Image
 
 from rgbd_jax import InputError
 from rgbd_jax.data import open_splits, survey
+from rgbd_jax.data.audit.surveys import check
 from rgbd_jax.data.augmenting import flips
 from rgbd_jax.data.benchmarks import identify
-from rgbd_jax.data.drawing import draw_split
 from rgbd_jax.data.pipeline import batches
-from rgbd_jax.data.scenes import generate_scene, scene_splits
 from rgbd_jax.data.sources import choose_data
 from rgbd_jax.data.spool import Spool
-from rgbd_jax.data.surveys import check
+from rgbd_jax.data.subsets import draw_split
+from rgbd_jax.data.synthetic.scenes import generate_scene, scene_splits
 from rgbd_jax.images import normalise_depth
 from tests.support import save, scene, write_set
 

@@ -1,8 +1,8 @@
 import numpy as np
 
 from rgbd_jax.data.augmenting import choose_by_depth, vary_depth
-from rgbd_jax.data.composites import backdrops, crowds
-from rgbd_jax.data.scenes import scene_splits
+from rgbd_jax.data.synthetic.composites import backdrops, crowds
+from rgbd_jax.data.synthetic.scenes import scene_splits
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.models import Spec
 

@@ -9,8 +9,8 @@ from rgbd_jax import InputError
 from rgbd_jax.models.bpgnet import BPGNET
 from rgbd_jax.nets import BPGNet, DGRNet, RGDNet, supervised_loss
 from rgbd_jax.training.ablation import row_settings
+from rgbd_jax.training.config import Settings
 from rgbd_jax.training.plan import Plan
-from rgbd_jax.training.settings import Settings
 
 RNG = np.random.default_rng(0)
 RGB, DEPTH = RNG.random((2, 32, 48, 3), np.float32), RNG.random((2, 32, 48, 1), np.float32)

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from rgbd_jax._util.parallel import thread_map
 from rgbd_jax.nets import CFE, fast_paths, for_inference, layers
 from rgbd_jax.nets.convolution import convolve
 from rgbd_jax.nets.normalisation import NormReLU
-from rgbd_jax.parallel import thread_map
 from tests.support import python
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="these are the CPU's paths")

@@ -6,8 +6,8 @@ import pytest
 import safetensors.numpy
 
 from rgbd_jax.errors import InputError
+from rgbd_jax.training.config import Settings
 from rgbd_jax.training.plan import Plan
-from rgbd_jax.training.settings import Settings
 from rgbd_jax.weights import backbones
 
 VGG, DINO = "timm/vgg16.tv_in1k", "facebook/dinov2-small"

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rgbd_jax.training.config import Settings
 from rgbd_jax.training.plan import Plan
-from rgbd_jax.training.settings import Settings
 
 
 def test_the_default_is_the_papers_schedule():

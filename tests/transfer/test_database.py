@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from rgbd_jax import InputError
+from rgbd_jax._util.parallel import thread_map
 from rgbd_jax.errors import RunError
-from rgbd_jax.parallel import thread_map
 from rgbd_jax.transfer import Database, estimate, open_database
 
 

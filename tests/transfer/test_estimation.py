@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rgbd_jax import InputError
-from rgbd_jax.parallel import thread_map
+from rgbd_jax._util.parallel import thread_map
 from rgbd_jax.transfer import estimate, open_database
 from rgbd_jax.transfer.boxes import bounding_box, crop, overlap
 

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from jaxtyping import UInt8
 
-from rgbd_jax.data.names import generator_for
+from rgbd_jax.data.discovery.names import generator_for
 from rgbd_jax.data.samples import Sample
-from rgbd_jax.data.scenes import noise
+from rgbd_jax.data.synthetic.scenes import noise
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import resize, to_uint8
 

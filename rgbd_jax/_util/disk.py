@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from rgbd_jax.storage import cache_dir
+from rgbd_jax._util.storage import cache_dir
 
 
 class Part(NamedTuple):

@@ -4,7 +4,7 @@ import collections
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from rgbd_jax.data.benchmarks import benchmark_in
-from rgbd_jax.data.lists import (
+from rgbd_jax.data.discovery.lists import (
     PathIndex,
     is_list,
     is_surely_list,
@@ -13,11 +13,11 @@ from rgbd_jax.data.lists import (
     read_list,
     scene_column,
 )
-from rgbd_jax.data.names import Role, bare_stem, fold, folder_role, is_picture
-from rgbd_jax.data.pairing import Group, stem_of
-from rgbd_jax.data.shelves import ROLES, Files, Shelf, left_out
+from rgbd_jax.data.discovery.names import Role, bare_stem, fold, folder_role, is_picture
+from rgbd_jax.data.discovery.pairing import Group, stem_of
+from rgbd_jax.data.discovery.shelves import ROLES, Files, Shelf, left_out
 from rgbd_jax.errors import InputError
-from rgbd_jax.images.files import File
+from rgbd_jax.images.locations import File
 
 
 def choose_lists(files: Files, notes: list[str]) -> dict[PurePosixPath, File]:

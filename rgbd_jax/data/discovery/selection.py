@@ -4,10 +4,10 @@ import dataclasses
 from pathlib import Path
 
 from rgbd_jax.data.benchmarks import BENCHMARKS, benchmark_called, benchmark_in, identify
-from rgbd_jax.data.layouts import Layout
-from rgbd_jax.data.names import bare_stem, core_of, split_of
-from rgbd_jax.data.pairing import Group
-from rgbd_jax.data.shelves import Shelf
+from rgbd_jax.data.discovery.layouts import Layout
+from rgbd_jax.data.discovery.names import bare_stem, core_of, split_of
+from rgbd_jax.data.discovery.pairing import Group
+from rgbd_jax.data.discovery.shelves import Shelf
 
 
 def select_shelves(root: Path, shelves: list[Shelf], dataset: str) -> Layout:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float32, UInt8
 
-from rgbd_jax.data.scenes import blob, noise
+from rgbd_jax.data.synthetic.scenes import blob, noise
 from rgbd_jax.images.pixels import resize
 
 Map = Float32[np.ndarray, "s s"]

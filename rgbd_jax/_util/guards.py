@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from rgbd_jax._util.runs import belongs_to_run
+from rgbd_jax._util.storage import is_stream
 from rgbd_jax.errors import InputError
-from rgbd_jax.runs import belongs_to_run
-from rgbd_jax.storage import is_stream
 
 
 def check_output(path: Path, option: str, kind: str, is_ours: Callable[[Path], bool]) -> Path:

@@ -5,13 +5,20 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from rgbd_jax.data.dividing import apply_lists, choose_lists, shelves_of_paths
-from rgbd_jax.data.lists import LIST_SUFFIXES, is_list, list_split
-from rgbd_jax.data.names import VOC_MASKS, Role, core_of, folder_role, is_picture, split_of
-from rgbd_jax.data.pairing import pair, pair_flat
-from rgbd_jax.data.shelves import ROLES, Files, Shelf, files_of, left_out
-from rgbd_jax.data.usual_splits import divide_as_usual
-from rgbd_jax.images.files import File, list_files
+from rgbd_jax.data.discovery.dividing import apply_lists, choose_lists, shelves_of_paths
+from rgbd_jax.data.discovery.lists import LIST_SUFFIXES, is_list, list_split
+from rgbd_jax.data.discovery.names import (
+    VOC_MASKS,
+    Role,
+    core_of,
+    folder_role,
+    is_picture,
+    split_of,
+)
+from rgbd_jax.data.discovery.pairing import pair, pair_flat
+from rgbd_jax.data.discovery.shelves import ROLES, Files, Shelf, files_of, left_out
+from rgbd_jax.data.discovery.usual_splits import divide_as_usual
+from rgbd_jax.images.locations import File, list_files
 
 _NAMED = 5
 EXPECTED_TREE = """\

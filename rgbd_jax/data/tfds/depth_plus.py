@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
 
-from rgbd_jax.data import built
 from rgbd_jax.data.benchmarks import PAPER_TRAINING
-from rgbd_jax.data.building import Base, Contents
 from rgbd_jax.data.exemplars import open_exemplars
 from rgbd_jax.data.samples import Sample, Split
+from rgbd_jax.data.tfds import builds
+from rgbd_jax.data.tfds.base import Base, Contents
 from rgbd_jax.errors import InputError
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import encode_png, resize
@@ -38,7 +38,7 @@ class Source(tfds.core.BuilderConfig):
 class DepthPlus(Base):
     """A dataset with Depth+, Depth- and cS, all transferred from training scenes alone."""
 
-    BUILDER_CONFIGS: ClassVar[list[Source]] = [Source(name=name) for name in built.SOURCES]
+    BUILDER_CONFIGS: ClassVar[list[Source]] = [Source(name=name) for name in builds.SOURCES]
     FEATURES: ClassVar[dict[str, Any]] = {
         **Base.FEATURES,
         "depth_plus": tfds.features.Image(shape=(None, None, 1), doc="Depth+; near is bright."),
@@ -48,7 +48,7 @@ class DepthPlus(Base):
 
     def _locate(self, name: str) -> Path:
         name = name.replace(".", "/", 1)  # A config's name cannot hold a slash.
-        if folder := built.locate(name, Path(self.data_dir_root)):
+        if folder := builds.locate(name, Path(self.data_dir_root)):
             return folder
         raise InputError(
             f"{name} is not built in {self.data_dir_root}. Run `tfds build datasets/"
@@ -58,17 +58,17 @@ class DepthPlus(Base):
     def _contents(self, manual_dir: Path) -> Contents:
         config = self.builder_config
         source = self._locate(config.source or config.name)
-        splits = built.open_build(source)
+        splits = builds.open_build(source)
         if config.database:
             names = [config.database] if isinstance(config.database, str) else config.database
             lenders = [self._locate(name) for name in names]
         elif _exemplar_splits(splits):
             lenders = [source]
         else:
-            found = (built.locate(name, Path(self.data_dir_root)) for name in PAPER_TRAINING)
+            found = (builds.locate(name, Path(self.data_dir_root)) for name in PAPER_TRAINING)
             lenders = [folder for folder in found if folder]
         self._exemplars = [
-            s for folder in lenders for s in _exemplar_splits(built.open_build(folder))
+            s for folder in lenders for s in _exemplar_splits(builds.open_build(folder))
         ]
         if not self._exemplars:
             raise InputError(
@@ -76,7 +76,7 @@ class DepthPlus(Base):
                 f"{', '.join(PAPER_TRAINING)} first, or name another: --config "
                 f'\'{{"name": "mine", "source": "{config.name}", "database": ["rgbd_folder"]}}\'.'
             )
-        stored = {str(folder): built.read_metadata(folder) for folder in (source, *lenders)}
+        stored = {str(folder): builds.read_metadata(folder) for folder in (source, *lenders)}
         parents = {folder: metadata["identity"] for folder, metadata in stored.items()}
         identities = [parents[str(folder)] for folder in (source, *lenders)]
         fingerprint = hashlib.sha256(

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from rgbd_jax.data.folders import find_shelves, open_shelf, pictures_in
-from rgbd_jax.data.names import fold, folder_role
-from rgbd_jax.data.pairing import Group, pair, sort_flat, stem_of
+from rgbd_jax.data.discovery.folders import find_shelves, open_shelf, pictures_in
+from rgbd_jax.data.discovery.names import fold, folder_role
+from rgbd_jax.data.discovery.pairing import Group, pair, sort_flat, stem_of
+from rgbd_jax.data.discovery.shelves import Shelf, files_of
 from rgbd_jax.data.samples import Split
-from rgbd_jax.data.shelves import Shelf, files_of
 from rgbd_jax.errors import InputError, refuse
-from rgbd_jax.images.files import File, is_clutter
 from rgbd_jax.images.frames import Untagged
+from rgbd_jax.images.locations import File, is_clutter
 
 log = logging.getLogger(__name__)
 

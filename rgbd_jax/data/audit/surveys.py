@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from jaxtyping import Float32
 
-from rgbd_jax.data import polarity
-from rgbd_jax.data.names import Role, bare_stem
+from rgbd_jax._util.parallel import map_readable, progress
+from rgbd_jax.data.audit import polarity
+from rgbd_jax.data.discovery.names import Role, bare_stem
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.errors import refuse
 from rgbd_jax.images.copies import has_copy, signature
 from rgbd_jax.images.holes import Near, find_holes
-from rgbd_jax.parallel import map_readable, progress
 
 log = logging.getLogger(__name__)
 

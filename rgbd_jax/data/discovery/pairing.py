@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
-from rgbd_jax.data.names import Role, bare_stem, fold
-from rgbd_jax.images.files import File
+from rgbd_jax.data.discovery.names import Role, bare_stem, fold
 from rgbd_jax.images.formats import ARRAY_SUFFIXES
+from rgbd_jax.images.locations import File
 
 _BY_EXTENSION: dict[str, Role] = {".bmp": "depth", ".png": "mask"}
 _DEPTH_WORD = re.compile(r"(?:raw|aligned)?depths?|(?<![a-z])disp(?:arity)?(?![a-z])")

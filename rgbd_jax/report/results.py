@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import rgbd_jax
-from rgbd_jax.data.names import fingerprint_names
+from rgbd_jax._util.storage import read_json
+from rgbd_jax.data.discovery.names import fingerprint_names
 from rgbd_jax.errors import InputError, NewerFormatError
 from rgbd_jax.evaluation.scoring import Comparison, method_names
 from rgbd_jax.metrics.image import SCORES
@@ -17,7 +18,6 @@ from rgbd_jax.metrics.statistics import paired_test
 from rgbd_jax.report.cautions import cautions
 from rgbd_jax.report.escaping import csv_text
 from rgbd_jax.report.published import published_rows
-from rgbd_jax.storage import read_json
 
 FORMAT_VERSION = 1
 CONVENTIONS = {

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float32, UInt8
 
+from rgbd_jax._util.storage import read_json, write_json
 from rgbd_jax.errors import InputError
-from rgbd_jax.storage import read_json, write_json
 
 FORMAT_VERSION = 1
 

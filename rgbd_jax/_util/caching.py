@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from rgbd_jax.storage import cache_dir, replacing
+from rgbd_jax._util.storage import cache_dir, replacing
 
 Arrays = Mapping[str, np.ndarray]
 

@@ -8,10 +8,10 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
-from rgbd_jax.data.names import core_of, fold, is_picture, split_of
+from rgbd_jax.data.discovery.names import core_of, fold, is_picture, split_of
 from rgbd_jax.errors import InputError
-from rgbd_jax.images.files import File
 from rgbd_jax.images.formats import SUFFIXES
+from rgbd_jax.images.locations import File
 
 LIST_SUFFIXES = (".txt", ".lst", ".list", ".csv", ".tsv")
 _ENCODINGS = {  # UTF-32 comes first, since one of its marks starts as UTF-16's does.

@@ -5,8 +5,8 @@ import itertools
 from pathlib import Path
 
 from rgbd_jax.data.benchmarks import BENCHMARKS, benchmark_in
-from rgbd_jax.data.names import bare_stem, fingerprint_names, split_of
-from rgbd_jax.data.shelves import Shelf
+from rgbd_jax.data.discovery.names import bare_stem, fingerprint_names, split_of
+from rgbd_jax.data.discovery.shelves import Shelf
 
 # The digits of each test stem make a number. These are the steps from one such number to the next.
 _STEPS = {

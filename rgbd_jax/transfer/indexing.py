@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
+from rgbd_jax._util.parallel import map_readable, progress, thread_map
+from rgbd_jax._util.storage import read_json, staging, write_json
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.images.pixels import resize
-from rgbd_jax.parallel import map_readable, progress, thread_map
-from rgbd_jax.storage import read_json, staging, write_json
 from rgbd_jax.transfer.boxes import bounding_box, overlap
 from rgbd_jax.transfer.coarse import first_round
 from rgbd_jax.transfer.database import (

@@ -11,15 +11,15 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow_datasets as tfds
 
-from rgbd_jax.data import built
+from rgbd_jax._util.parallel import thread_map
+from rgbd_jax._util.storage import check_version, staging
+from rgbd_jax.data.audit.surveys import check
 from rgbd_jax.data.samples import Sample, Split
-from rgbd_jax.data.surveys import check
+from rgbd_jax.data.tfds import builds
 from rgbd_jax.errors import RunError
 from rgbd_jax.images.frames import Frame, Untagged
 from rgbd_jax.images.holes import Near, find_holes
 from rgbd_jax.images.pixels import encode_png
-from rgbd_jax.parallel import thread_map
-from rgbd_jax.storage import check_version, staging
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Contents:
 class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Builds a dataset, and builds it again whenever its files or options have changed."""
 
-    VERSION = tfds.core.Version(built.TFDS_VERSION)
+    VERSION = tfds.core.Version(builds.TFDS_VERSION)
     FEATURES: ClassVar[dict[str, Any]] = {
         "name": tfds.features.Text(doc="The photo's stem."),
         "image": tfds.features.Image(doc="The photo, upright."),
@@ -68,7 +68,7 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
 
     def __init__(self, *, file_format: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)  # TFDS would refuse a format that a former build does not have.
-        self._format = tfds.core.FileFormat.from_value(file_format or built.FILE_FORMAT)
+        self._format = tfds.core.FileFormat.from_value(file_format or builds.FILE_FORMAT)
         if not self.is_prepared():
             self.info.set_file_format(self._format, override=True, override_if_initialized=True)
         self._splits: Sequence[Split] = ()
@@ -93,11 +93,11 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
         config = download_config or tfds.download.DownloadConfig()
         stored = self.info.metadata
         if stored:
-            check_version(stored, built.FORMAT_VERSION, self.data_dir)
+            check_version(stored, builds.FORMAT_VERSION, self.data_dir)
         whole = self.is_prepared() and not stored.get("partial", True)
         reusable = whole and not config.download_mode.overwrite_dataset
         if reusable and config.manual_dir is None and stored["manual_dir"]:
-            built.check_fresh(Path(self.data_dir), stored)  # As from `tfds.load`.
+            builds.check_fresh(Path(self.data_dir), stored)  # As from `tfds.load`.
             return
         default = Path(self.data_dir_root, "downloads", "manual")
         contents = self._contents(Path(config.manual_dir or default))
@@ -105,7 +105,7 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
             reusable
             and stored["identity"] == contents.identity
             and self.info.file_format == self._format
-            and (self._format.value != built.FILE_FORMAT or built.is_whole(Path(self.data_dir)))
+            and (self._format.value != builds.FILE_FORMAT or builds.is_whole(Path(self.data_dir)))
         ):
             log.info(f"{self.data_dir} is up to date: {'; '.join(stored['variants'])}.")
             return
@@ -151,7 +151,7 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
             for split in self._splits
         }
         return {
-            "format_version": built.FORMAT_VERSION,
+            "format_version": builds.FORMAT_VERSION,
             "builder": self.name,
             "title": contents.title,
             "manual_dir": contents.manual_dir and str(contents.manual_dir.absolute()),

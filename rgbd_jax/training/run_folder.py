@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import rgbd_jax
-from rgbd_jax.data.surveys import Survey, fingerprint_all
+from rgbd_jax._util.runs import Run
+from rgbd_jax._util.storage import locked, remove_partial_files, replacing
+from rgbd_jax.data.audit.surveys import Survey, fingerprint_all
 from rgbd_jax.errors import InputError
 from rgbd_jax.models.spec import Spec
-from rgbd_jax.runs import Run
-from rgbd_jax.storage import locked, remove_partial_files, replacing
-from rgbd_jax.training.settings import Settings, option
+from rgbd_jax.training.config import Settings, option
 from rgbd_jax.weights.origins import training_data_of
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from rgbd_jax.data.names import Role
-from rgbd_jax.data.pairing import Group
-from rgbd_jax.images.files import File
+from rgbd_jax.data.discovery.names import Role
+from rgbd_jax.data.discovery.pairing import Group
+from rgbd_jax.images.locations import File
 
 ROLES: tuple[Role, ...] = ("photo", "depth", "mask")
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 from rgbd_jax.errors import InputError
-from rgbd_jax.evaluation.sets import Scene
+from rgbd_jax.evaluation.sets import ScoredScene
 from rgbd_jax.images.formats import stored_size
 from rgbd_jax.images.frames import read_map
 from rgbd_jax.images.marks import is_marked
@@ -33,7 +33,7 @@ class MaskFacts:
     unlike_photo: bool
 
     @classmethod
-    def of(cls, scene: Scene, truth: Truth) -> "MaskFacts":
+    def of(cls, scene: ScoredScene, truth: Truth) -> "MaskFacts":
         """Looks at the files' headers alone."""
         size = truth.mask.shape[::-1]
         predicted = scene.mask_file is not None and is_marked(scene.mask_file.read())
@@ -42,7 +42,9 @@ class MaskFacts:
         return cls(scene.name, size, not truth.area, predicted, unlike_photo)
 
 
-def is_the_mask(saliency: Shaped[np.ndarray, "h w"], scores: ImageScores, scene: Scene) -> bool:
+def is_the_mask(
+    saliency: Shaped[np.ndarray, "h w"], scores: ImageScores, scene: ScoredScene
+) -> bool:
     """Tells whether a map has the pixels of its mask, with or without the mask's soft edges."""
     if scores.resized:
         return False

@@ -5,8 +5,8 @@ import functools
 import logging
 import threading
 
+from rgbd_jax.data.audit.surveys import survey
 from rgbd_jax.data.samples import Split
-from rgbd_jax.data.surveys import survey
 from rgbd_jax.images.depth import Near
 
 log = logging.getLogger(__name__)

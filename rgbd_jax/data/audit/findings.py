@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rgbd_jax.data.surveys import Facts, Survey
+from rgbd_jax.data.audit.surveys import Facts, Survey
 from rgbd_jax.images.copies import group_copies
 
 FORMAT_VERSION = 2

@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
+from rgbd_jax._util.parallel import map_readable, thread_map
+from rgbd_jax._util.storage import read_json
 from rgbd_jax.data.benchmarks import BENCHMARKS
-from rgbd_jax.data.layouts import discover
+from rgbd_jax.data.discovery.layouts import discover
+from rgbd_jax.data.discovery.selection import select_shelves
+from rgbd_jax.data.discovery.shelves import Shelf, files_of
 from rgbd_jax.data.samples import Sample, Split
-from rgbd_jax.data.selection import select_shelves
-from rgbd_jax.data.shelves import Shelf, files_of
 from rgbd_jax.errors import InputError
-from rgbd_jax.images.files import File
 from rgbd_jax.images.frames import Frame, read_frame
-from rgbd_jax.parallel import map_readable, thread_map
-from rgbd_jax.storage import read_json
+from rgbd_jax.images.locations import File
 
 FORMAT_VERSION = 1
 TFDS_VERSION = f"{FORMAT_VERSION}.0.0"

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Shaped
 
-from rgbd_jax.data.names import name_pattern
+from rgbd_jax.data.discovery.names import name_pattern
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.images.depth import Near, normalise_depth
 from rgbd_jax.images.pixels import resize

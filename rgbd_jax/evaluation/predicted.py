@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from rgbd_jax.data.names import generator_for
-from rgbd_jax.data.surveys import Survey
+from rgbd_jax.data.audit.surveys import Survey
+from rgbd_jax.data.discovery.names import generator_for
 from rgbd_jax.errors import InputError
 from rgbd_jax.evaluation import degradations
 from rgbd_jax.evaluation.scoring import Comparison, Maps, score_methods
-from rgbd_jax.evaluation.sets import MaskSet, Scene
+from rgbd_jax.evaluation.sets import MaskSet, ScoredScene
 from rgbd_jax.images.depth import normalise_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.hashes import has_copy
@@ -54,7 +54,7 @@ def score_runs(
     return comparisons
 
 
-def _frame(scene: Scene) -> Frame:
+def _frame(scene: ScoredScene) -> Frame:
     assert scene.frame is not None
     return scene.frame()
 
@@ -63,18 +63,18 @@ def _plain(predictor: Predictor) -> Maps:
     return lambda scene: predictor.detect_in(_frame(scene), scene.near).saliency
 
 
-def _spoiled(predictor: Predictor, condition: str, scenes: Sequence[Scene]) -> Maps:
+def _spoiled(predictor: Predictor, condition: str, scenes: Sequence[ScoredScene]) -> Maps:
     # Half the set away, because neighbours are often shots of one scene.
     partners = {id(scene): scenes[i - len(scenes) // 2] for i, scene in enumerate(scenes)}
 
-    def depth_of(scene: Scene, frame: Frame | None = None) -> np.ndarray:
+    def depth_of(scene: ScoredScene, frame: Frame | None = None) -> np.ndarray:
         if (depth := (frame or _frame(scene)).depth) is None:
             raise InputError(
                 "--degraded spoils depth, and this set has none. Leave the option out."
             )
         return normalise_depth(depth, scene.near)
 
-    def maps(scene: Scene) -> np.ndarray:
+    def maps(scene: ScoredScene) -> np.ndarray:
         frame, rng = _frame(scene), generator_for(scene.name)
         if condition in degradations.COLOUR:
             return predictor(

@@ -6,13 +6,13 @@ import logging
 from pathlib import Path
 
 from rgbd_jax.data.benchmarks import BENCHMARKS, benchmark_in
-from rgbd_jax.data.layouts import EXPECTED_TREE, discover
-from rgbd_jax.data.names import is_picture, split_of
+from rgbd_jax.data.discovery.layouts import EXPECTED_TREE, discover
+from rgbd_jax.data.discovery.names import is_picture, split_of
+from rgbd_jax.data.discovery.shelves import Shelf
 from rgbd_jax.data.samples import Sample, Split
-from rgbd_jax.data.shelves import Shelf
 from rgbd_jax.errors import InputError
-from rgbd_jax.images.files import File, list_files
 from rgbd_jax.images.frames import Untagged, read_frame
+from rgbd_jax.images.locations import File, list_files
 from rgbd_jax.images.marks import is_marked
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""Generated scenes, and made-up depth for photos that have none."""

@@ -1,0 +1,1 @@
+"""What the TFDS builders share, and reading what they built."""

@@ -72,6 +72,7 @@ def read_exr(stream: Stream) -> np.ndarray:
     # Beside X and Y, as in a layer of normals, Z is no depth.
     with_z = [name for name, found in layers.items() if "Z" in found and "X" not in found]
     named = [name for name in layers if "depth" in name.lower()]
+    named = [name for name in named if name.lower().split(".")[-1] == "depth"] or named
     chosen = [name for name in named if name in with_z] or named or with_z or list(layers)
     channels = layers[_only(chosen, "layer of depth")]
     if not (letters := [name for name in channels if name == "Z" or "depth" in name.lower()]):

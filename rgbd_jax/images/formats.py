@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+from collections.abc import Sequence
 from pathlib import PurePath
 
 import imagecodecs
@@ -124,6 +125,8 @@ def _read_tiff(data: bytes) -> Picture:
             raise ValueError("it ends before its pixels do")  # tifffile would pad them.
         tag = as_orientation(page.tags.valueof("Orientation"))
         stored = np.moveaxis(page.asarray(), 0, -1 if page.axes[0] == "S" else 0)  # Planar or not.
+        if page.extrasamples:
+            stored = _with_straight_alpha(stored, page.extrasamples, kind)
         picture = Picture(
             with_channels(orient(stored, tag)),
             f"TIFF {stored.dtype}",
@@ -138,3 +141,17 @@ def _read_tiff(data: bytes) -> Picture:
     ink = to_uint8(picture.shown().astype(np.float32) / (np.iinfo(stored.dtype).max))
     rgb = to_srgb(Image.frombytes("CMYK", ink.shape[1::-1], ink.tobytes()), picture.profile)
     return Picture(np.asarray(rgb), picture.encoding, tag, several=several)
+
+
+def _with_straight_alpha(stored: np.ndarray, extras: Sequence[int], kind: str) -> np.ndarray:
+    """Applies a TIFF's ExtraSamples: 1 is premultiplied alpha, 2 straight and 0 anything else."""
+    colours, alpha = stored[..., : -len(extras)], stored[..., -len(extras), None]
+    if extras[0] == 0:  # Three equal channels of depth are often stored as grey and two others.
+        return stored if stored.shape[2] == 3 else colours
+    if kind == "SEPARATED":
+        raise InputError("is a deep TIFF in CMYK with alpha. Save it as RGB.")
+    if extras[0] == 1:
+        top = max(alpha.max(), 1) if stored.dtype.kind == "f" else np.iinfo(stored.dtype).max
+        straight = colours * (np.float32(top) / np.where(alpha > 0, alpha, top))
+        colours = straight.clip(0, top).astype(stored.dtype)
+    return np.dstack([colours, alpha])

@@ -35,22 +35,46 @@ def to_mask(picture: Picture, name: str = "The mask") -> Mask:
     The log says once how label maps were read, with the `name` of the first.
     """
     pixels = picture.shown()
-    if picture.indices is not None:
-        kept = ~_has_colour(pixels, _VOC_IGNORE)
+    if (indices := picture.indices) is not None:
+        if not pixels[..., :3].any() and pixels[..., 3:].all():  # The palette was left unset.
+            return _from_levels(indices, name)
+        if (
+            indices.max() == 255
+            and not (indices % 255).any()
+            and not pixels[indices == 0, :3].any()
+        ):
+            return indices > 0  # Saved as 0 and 255, with a palette of classes.
+        is_outline = (indices == 255) & (len(np.unique(indices)) < 256)  # Unlike a full palette's.
+        kept = ~(_has_colour(pixels, _VOC_IGNORE) | is_outline)
         if pixels[..., 3:].all() and not _has_colour(pixels, (0, 0, 0), _MATPLOTLIB_ZERO).any():
             # Without black, the first entry is the background, as labelling tools write it.
-            return _labelled((picture.indices > 0) & kept, name, "palette entry but the first")
-        pixels = np.dstack([pixels[..., :3], pixels[..., 3:] * kept[..., None]])
+            if not indices.all() and _border(indices > 0).mean() > 0.5:
+                raise _unclear("has no black, and its palette's first colour is not on its border")
+            return _labelled((indices > 0) & kept, name, "palette entry but the first")
+        pixels = pixels * kept[..., None]
     pixels = _without_alpha(pixels)
-    if not is_coloured(pixels):
+    if not (is_coloured(pixels) or _is_tinted_black(pixels)):
         return _from_levels(_whole_numbers(_brightest(pixels)), name)
     pixels = to_uint8(pixels)
     levels = _brightest(pixels) * ~_has_colour(pixels, _MATPLOTLIB_ZERO, _VOC_IGNORE)
-    if levels.min() > _FAINT:
-        raise _unclear("has colours and no black")
+    if levels.min() > _FAINT or _border(_has_colour(pixels, (255, 255, 255))).mean() > 0.5:
+        raise _unclear("has colours, and no black background")
+    levels -= levels.min()  # Several colour maps start just above black.
     if _is_label_map(levels, levels.max() // 2):
         return _labelled(levels > 0, name, "colour but the background and VOC's 'ignore'")
     return levels > levels.max() // 2
+
+
+def _is_tinted_black(pixels: Pixels) -> bool:
+    """Tells whether a picture is all one colour that is nearly black, as an empty plot is."""
+    first = pixels[0, 0]
+    return bool(
+        first.min() < first.max() <= _FAINT and first.dtype == np.uint8 and (pixels == first).all()
+    )
+
+
+def _border(plane: Plane) -> Shaped[np.ndarray, " n"]:
+    return np.concatenate([plane[0], plane[-1], plane[:, 0], plane[:, -1]])
 
 
 def _without_alpha(pixels: Pixels) -> Pixels:
@@ -70,7 +94,9 @@ def _without_alpha(pixels: Pixels) -> Pixels:
     framed = visible.size > 0.95 * width * height
     if framed and (two_tone or 0.25 < black < 1):  # A mask on black, within a clear border.
         return colours * opaque[..., None]
-    if (two_tone and black > 0.05) or (framed and black == 1 and opaque.mean() > 0.5):
+    if (two_tone and black > 0.05) or (
+        black == 1 and (_border(opaque).mean() > 0.5 or (framed and opaque.mean() > 0.5))
+    ):
         raise _unclear("could show its object either in its colours or in its transparency")
     return alpha[..., None]
 

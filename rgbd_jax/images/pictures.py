@@ -27,7 +27,7 @@ class Picture:
         maximum: The value of full intensity, if the header gives one below that of the type.
         inverted: Whether 0 is white.
         profile: The ICC colour profile.
-        indices: The palette indices, if the palette has colours in it.
+        indices: The palette indices, unless the palette is one of greys.
         several: Whether there were more frames than this one.
         jpeg: The file itself, if it is a JPEG that any decoder turns into these pixels.
     """
@@ -89,7 +89,7 @@ def from_pillow(image: Image.Image, tag: int | None, pixels: np.ndarray | None =
         pixels = pixels.astype(np.uint16)
     turn = None if image.format == "TIFF" else tag  # Pillow turns a TIFF as it loads it.
     palette = np.array(image.getpalette() if image.mode == "P" else [], np.uint8).reshape(-1, 1, 3)
-    coloured = palette.size and is_coloured(palette.repeat(4, 0))
+    coloured = image.mode == "P" and (not palette.any() or is_coloured(palette.repeat(4, 0)))
     tiff = getattr(image, "tag_v2", {}) if image.mode.startswith("I;16") else {}
     return Picture(
         with_channels(orient(pixels, turn)),

@@ -123,3 +123,12 @@ def test_the_usual_stems_are_divided_in_any_folder(shared, tmp_path, key):
     parts = {p: (shared / f"splits/{key}_{p}.txt").read_text().split() for p in ("train", "test")}
     found = stems(open_splits(touch_set(tmp_path / "data", parts["train"] + parts["test"])))
     assert found == {part: sorted(names) for part, names in parts.items()}
+
+
+def test_a_column_that_names_another_split_is_refused(tmp_path):
+    path = touch_set(tmp_path, "ab") / "train.csv"
+    path.write_text("name,split\na,train\nb,train")
+    assert stems(open_splits(tmp_path)) == {"train": ["a", "b"]}
+    path.write_text("name,split\na,train\nb,validation")
+    with pytest.raises(InputError, match="marks some rows as val under 'split'"):
+        open_splits(tmp_path)

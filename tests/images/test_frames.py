@@ -50,6 +50,15 @@ PHOTOS = {
     "text.ppm": lambda path: path.write_text(
         "P3 64 48 1023 " + " ".join(map(str, deep(1023).flat)) + "\n"
     ),
+    "infrared.tif": lambda path: tifffile.imwrite(
+        path, np.dstack([deep(65535), DEPTH]), photometric="rgb", extrasamples=["unspecified"]
+    ),
+    "premultiplied.tif": lambda path: tifffile.imwrite(
+        path,
+        np.dstack([deep(13107), 0 * DEPTH + 13107]),
+        photometric="rgb",
+        extrasamples=["assocalpha"],
+    ),
     "notes.png": lambda path: save(path, RGB, pnginfo=notes(3_000_000)),
     "faded.png": lambda path: save(path, np.dstack([RGB, np.full_like(MASK, 100)])),
     "misnamed.jpg": lambda path: save(path, RGB, format="PNG"),

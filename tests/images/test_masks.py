@@ -54,6 +54,9 @@ MASKS = {
     "dark and light classes.png": palette(labels(1, 2), [0, 0, 0, 255, 255, 0, 0, 0, 60]).convert(
         "RGB"
     ),
+    "white outline.png": palette(labels(1, 2, 255), [*VOC[:-3], 255, 255, 255]),
+    "0-255 with classes.png": palette(MASK, VOC),
+    "unset palette.png": palette(labels(1, 2), [0] * 9),
     "white first.png": palette(~OBJECT, [255, 255, 255, 0, 0, 0]),
     "red on white palette.png": palette(OBJECT, [255, 255, 255, 255, 0, 0]),
     "black second.png": palette(~OBJECT, [255, 0, 0, 0, 0, 0]),
@@ -104,9 +107,10 @@ def test_the_threshold_is_above_128():
 
 @pytest.mark.parametrize("truth", [OBJECT, OBJECT & False])
 def test_a_colour_mapped_mask_may_be_empty(tmp_path, truth):
-    matplotlib.image.imsave(tmp_path / "plot.png", truth)
+    for colours in ("viridis", "magma", "hot"):
+        matplotlib.image.imsave(tmp_path / f"{colours}.png", truth * labels(1, 2), cmap=colours)
     paths = [
-        tmp_path / "plot.png",
+        *tmp_path.iterdir(),
         save(tmp_path / "a.png", palette(truth, [255, 255, 255, 255, 0, 0])),
         save(tmp_path / "b.png", palette(truth, [0, 0, 255, 255, 255, 0])),
         save(tmp_path / "c.png", np.dstack([np.full_like(MASK, 255), truth * np.uint8(255)])),
@@ -130,6 +134,9 @@ def test_empty_and_full_masks(tmp_path, value, expected):
         np.dstack([np.full_like(MASK, 255), ~MASK, ~MASK]),
         np.full((48, 64, 3), (0, 0, 128), np.uint8),
         np.dstack([LEFT * np.uint8(255), MASK]),
+        np.dstack([MASK, ~MASK]),
+        palette(~OBJECT, [255, 255, 0, 0, 0, 255]),
+        palette(labels(1, 2), [255, 255, 255, 255, 0, 0, 0, 0, 0]),
     ],
 )
 def test_an_unclear_mask_is_refused(tmp_path, pixels):

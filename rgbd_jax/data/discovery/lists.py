@@ -85,8 +85,21 @@ def read_list(file: File, is_scene: Callable[[str], bool] = lambda _: False) -> 
         if any(is_scene(cell) or is_picture(PurePath(cell)) for cell in row):
             break
         if any(_HEADING.fullmatch(fold(cell)) for cell in row):
-            return Table(row, rows[index + 1 :])
+            return _of_one_split(Table(row, rows[index + 1 :]), file)
     return Table([], rows)
+
+
+def _of_one_split(table: Table, file: File) -> Table:
+    """Raises InputError if a column puts some rows in another split than the file's name does."""
+    own = list_split(PurePath(file.name))
+    for index in range(len(table.header)):
+        said = {split_of(cell) for cell in table.column(index) if not core_of(cell)}
+        if others := said - {own, None}:
+            raise InputError(
+                f"{file.name} marks some rows as {min(map(str, others))} under "
+                f"'{table.header[index]}'. Give each split a list of its own."
+            )
+    return table
 
 
 def _text_of(file: File) -> str:

@@ -179,7 +179,10 @@ def test_a_detection_keeps_its_photo(predictor):
 
 def test_a_predictor_works_in_a_spawned_worker_and_raises_in_a_forked_one():
     code = """
-import multiprocessing, numpy, pytest, rgbd_jax, skimage.data
+import jax, multiprocessing, numpy, pytest, rgbd_jax, skimage.data
+jax.numpy.ones(3)
+with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(RuntimeError):
+    pool.apply_async(rgbd_jax.load).get(60)
 predictor, photo = rgbd_jax.load(size=196), skimage.data.astronaut()
 expected = predictor(photo)
 with multiprocessing.get_context("spawn").Pool(1) as pool:

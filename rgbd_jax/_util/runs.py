@@ -10,7 +10,7 @@ from jaxtyping import Float32, UInt8
 from rgbd_jax._util.storage import read_json, write_json
 from rgbd_jax.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +28,16 @@ class Run:
     def weights(self) -> Path:
         """The final weights."""
         return self.folder / "weights.safetensors"
+
+    @property
+    def config(self) -> Path:
+        """The options that repeat the run."""
+        return self.folder / "config.toml"
+
+    @property
+    def best(self) -> Path:
+        """The weights with the best validation score so far, if those are kept."""
+        return self.folder / "best.safetensors"
 
     @property
     def results(self) -> Path:
@@ -55,8 +65,9 @@ class Run:
         return self.folder / "exemplars"
 
     def read(self) -> dict[str, Any]:
-        """Returns the record."""
-        return read_json(self.record, FORMAT_VERSION, "settings", "spec", "data", "finished")
+        """Returns the record, in the newest version's form."""
+        record = read_json(self.record, FORMAT_VERSION, "settings", "spec", "data", "finished")
+        return _from_version_1(record) if record["format_version"] == 1 else record
 
     def read_signatures(self) -> Float32[np.ndarray, "n 1024"] | None:
         """Returns the signatures, or None if there are none."""
@@ -71,6 +82,18 @@ class Run:
         write_json(self.record, {**record, "format_version": FORMAT_VERSION})
 
 
+def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had every model's fields among the loop's settings. They now have their own key."""
+    settings = dict(record["settings"])
+    names = ("gca", "afe", "cfe", "fusion", "width", "coarse_saliency", "windows")
+    for name in names:
+        settings.pop(name, None)
+    of_depth = {name: settings.pop(name) for name in ("sources", "retrieval") if name in settings}
+    if settings.get("model") == "idsf":  # It has no backbone, and any was accepted.
+        settings["backbone"] = None
+    return record | {"settings": settings | {"fields": of_depth | record["spec"]["options"]}}
+
+
 def _read_rows(path: Path, dtype: type, length: int) -> np.ndarray | None:
     if not path.exists():
         return None
@@ -83,7 +106,15 @@ def _read_rows(path: Path, dtype: type, length: int) -> np.ndarray | None:
 def belongs_to_run(path: Path) -> bool:
     """Tells whether a run keeps a file at this path, or will when it finishes."""
     run = Run(path.parent)
-    own = (run.record, run.weights, run.results, run.signatures, run.inherited_hashes)
+    own = (
+        run.record,
+        run.weights,
+        run.best,
+        run.config,
+        run.results,
+        run.signatures,
+        run.inherited_hashes,
+    )
     return run.record.exists() and path.name.lower() in (file.name for file in own)
 
 

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -154,3 +155,13 @@ def read_json(path: Path, newest: int, *keys: str) -> dict[str, Any]:
     if missing := [key for key in keys if key not in stored]:
         raise InputError(f"{path} is damaged: it has no '{missing[0]}'. Restore it from a copy.")
     return stored
+
+
+def is_our_json(path: Path, newest: int, *keys: str) -> bool:
+    """Tells whether a file is JSON of ours with these keys. Raises InputError if it is newer."""
+    try:
+        stored = read_json(path, sys.maxsize, *keys)
+    except InputError:
+        return False
+    check_version(stored, newest, path)
+    return True

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from rgbd_jax.cli.options import BackboneOption, NearOption
+import rgbd_jax
+from rgbd_jax.cli.options import BackboneOption, ModelOption, NearOption
 
 
 def command(
@@ -10,6 +11,7 @@ def command(
     out: Path,
     weights: Path | None = None,
     size: int | None = None,
+    model: ModelOption = None,
     backbone: BackboneOption = None,
     near: NearOption = None,
 ) -> None:
@@ -20,6 +22,4 @@ def command(
         weights: A run's folder or a weights file. Default: the bpgnet-lite that ships with us.
         size: The side that photos are resized to, if not the one that they were trained at.
     """
-    from rgbd_jax.predict.export import export
-
-    export(weights, out, size=size, near=near, backbone=backbone)
+    rgbd_jax.export(weights, out, model=model, size=size, near=near, backbone=backbone)

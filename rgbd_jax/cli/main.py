@@ -9,7 +9,7 @@ import cyclopts
 
 import rgbd_jax
 from rgbd_jax import runtime
-from rgbd_jax.cli import ablate, audit, cache, depth_plus, eval, export, predict, train
+from rgbd_jax.cli import ablate, audit, cache, depth_plus, eval, export, info, predict, train
 from rgbd_jax.cli.messages import run_reporting
 
 app = cyclopts.App(
@@ -20,7 +20,7 @@ app = cyclopts.App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,  # Or it exits before we can say what was saved.
 )
-for _module in (train, predict, eval, export, audit, depth_plus, ablate, cache):
+for _module in (train, predict, eval, export, info, audit, depth_plus, ablate, cache):
     app.command(_module.command, name=_module.__name__.rpartition(".")[2].replace("_", "-"))
 
 

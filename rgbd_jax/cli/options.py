@@ -1,14 +1,13 @@
 """The options that several commands share."""
 
+import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
-from rgbd_jax.training.config import Settings
-
-if TYPE_CHECKING:
-    from rgbd_jax.data.samples import Split
+from rgbd_jax.errors import refuse
+from rgbd_jax.training.config import TrainingConfig
 
 NearOption = Annotated[
     Literal["dark", "bright"] | None,
@@ -31,26 +30,61 @@ BackboneOption = Annotated[
     ),
 ]
 Flag = Annotated[bool, Parameter(negative=())]
-SettingsOptions = Annotated[Settings, Parameter(name="*")]
-DEFAULT_SETTINGS = Settings()
+ModelOption = Annotated[
+    str | None,
+    Parameter(
+        help="For weights of a model that is neither built in nor installed: FILE.py:NAME or "
+        "package.module:NAME."
+    ),
+]
+ConfigOption = Annotated[
+    Path | None,
+    Parameter(
+        help="A TOML file of options, such as a run's config.toml. Other options win over it."
+    ),
+]
 
 
-def open_data(
-    data: list[str] | None, test: list[str] | None, untagged: UntaggedOption, settings: Settings
-) -> "tuple[list[Split], list[Split], bool]":
-    """Returns what the options say to train on and to score, and whether that is the demo."""
-    from rgbd_jax.data.sources import choose_data
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Fields:
+    """Values for a model's fields. All but the first are short for one use of it.
 
-    training, testing, demo = choose_data(
-        data or [],
-        test or [],
-        untagged,
-        depth_plus=settings.depth_plus,
-        sample=settings.sample,
-        seed=settings.seed,
-    )
-    if demo and not settings.sample:
-        from rgbd_jax.training.plan import demo_scenes
+    Attributes:
+        set: FIELD=VALUE, for any field of the model's module.
+        gca: Use Global Context Awareness.
+        afe: Use Auxiliary Feature Extraction.
+        cfe: Use Cross-modality Feature Enhancement.
+        fusion: How BPGNet joins its halves.
+        width: Channels in the decoders; the whole net scales with it. ImageNet weights fit 64.
+        sources: For idsf and twophase, the maps whose contrast IDSF fuses.
+        coarse_saliency: Give MNSSF the transferred saliency cS.
+        windows: Whether MNSSF cuts its windows from one shared feature map, or runs VGG-16 on each
+            as the paper says, which is a hundred times as slow.
+        retrieval: How Depth+ finds its exemplars.
+    """
 
-        training, testing[:1] = demo_scenes(settings, training), demo_scenes(settings, testing[:1])
-    return training, testing, demo
+    set: list[str] | None = None
+    gca: bool | None = None
+    afe: bool | None = None
+    cfe: bool | None = None
+    fusion: Literal["add", "multiply", "weight", "fpm"] | None = None
+    width: int | None = None
+    sources: list[Literal["depth", "depth-plus", "depth-minus", "cs"]] | None = None
+    coarse_saliency: bool | None = None
+    windows: Literal["shared", "literal"] | None = None
+    retrieval: Literal["gist", "random"] | None = None
+
+    def given(self) -> dict[str, Any]:
+        """Returns the values by the name of their field."""
+        pairs = [text.partition("=") for text in self.set or ()]
+        refuse(f"--set takes FIELD=VALUE; got '{name}'." for name, sign, _ in pairs if not sign)
+        short = [(k, v) for k, v in vars(self).items() if k != "set" and v is not None]
+        values = short + [(name.replace("-", "_"), value) for name, _, value in pairs]
+        names = [name for name, _ in values]
+        refuse(f"'{name}' is set twice. Set it once." for name in names if names.count(name) > 1)
+        return dict(values)
+
+
+FieldOptions = Annotated[Fields, Parameter(name="*", group=Group("The model's fields"))]
+TrainingOptions = Annotated[TrainingConfig, Parameter(name="*")]
+NO_FIELDS, NO_OPTIONS = Fields(), TrainingConfig()

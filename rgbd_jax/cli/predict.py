@@ -1,13 +1,11 @@
 """`rgbd-jax predict`."""
 
-import logging
 from pathlib import Path
 from typing import Literal
 
+import rgbd_jax
 from rgbd_jax import runtime
-from rgbd_jax.cli.options import BackboneOption, NearOption, UntaggedOption
-
-log = logging.getLogger(__name__)
+from rgbd_jax.cli.options import BackboneOption, ModelOption, NearOption, UntaggedOption
 
 
 def command(
@@ -18,6 +16,7 @@ def command(
     depth: Path | None = None,
     outputs: tuple[Literal["map", "mask", "cutout", "overlay", "ratings"], ...] = ("map",),
     weights: Path | None = None,
+    model: ModelOption = None,
     backbone: BackboneOption = None,
     near: NearOption = None,
     untagged: UntaggedOption = None,
@@ -36,14 +35,15 @@ def command(
     """
     runtime.keep_freed_memory()
     runtime.cache_compilation()
-    from rgbd_jax.data.discovery.unlabelled import open_photos
-    from rgbd_jax.predict.predictor import load
-    from rgbd_jax.predict.streaming import predict_split
-
-    predictor = load(weights, backbone=backbone)
-    if not predictor.reads_depth:
-        log.info("These weights run on Depth+, estimated from each photo; no depth file is read.")
-    split = open_photos(photos, depth, untagged, use_depth=predictor.reads_depth)
-    predict_split(
-        predictor, split, out, near=near, outputs=outputs, batch=batch, whole_folder=photos.is_dir()
+    rgbd_jax.predict_files(
+        photos,
+        out,
+        depth=depth,
+        outputs=outputs,
+        weights=weights,
+        model=model,
+        backbone=backbone,
+        near=near,
+        untagged=untagged,
+        batch=batch,
     )

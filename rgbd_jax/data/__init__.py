@@ -4,8 +4,9 @@ import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
-    submodules=["builders"],
+    submodules=["augmenting", "builders"],
     submod_attrs={
+        "loading": ["batches"],
         "samples": ["Sample", "Split"],
         "synthetic.scenes": ["generate_scene"],
         "sources": ["open_splits"],

@@ -5,18 +5,82 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from rgbd_jax.data.spool import Example
+from rgbd_jax.data.examples import Example
 from rgbd_jax.data.synthetic.depth import draw_depth, draw_noise, draw_rivals, random_shape
 from rgbd_jax.images.pixels import resize, to_uint8
 
 # Its last argument draws another example.
 Augment = Callable[[Example, np.random.Generator, Callable[[], Example]], Example]
 
+_LUMA = np.array([0.299, 0.587, 0.114])  # The grey of a colour, by ITU-R BT.601.
+
+
+def chain(*augments: Augment) -> Augment:
+    """Returns an augmentation that applies some others in turn."""
+
+    def augment(
+        example: Example, rng: np.random.Generator, other: Callable[[], Example]
+    ) -> Example:
+        for each in augments:
+            example = each(example, rng, other)
+        return example
+
+    return augment
+
+
+def crops(least: float = 1, degrees: float = 0) -> Augment:
+    """Returns an augmentation that turns a scene and enlarges a part of it, in one resampling.
+
+    The photo, the depth and the mask move alike. Where a turn uncovers a corner, they are mirrored.
+
+    Args:
+        least: The least share of each side that is kept. The share is uniform from there to 1.
+        degrees: The largest turn, either way.
+    """
+
+    def augment(example: Example, rng: np.random.Generator, _: object) -> Example:
+        sides = np.array(example["rgb"].shape[1::-1])
+        kept, angle = rng.uniform(least, 1, 2), np.radians(rng.uniform(-degrees, degrees))
+        middle = (sides - 1) / 2
+        centre = middle + rng.uniform(-0.5, 0.5, 2) * (1 - kept) * sides
+        linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * kept
+        matrix = np.column_stack([linear, centre - linear @ middle])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return example | {
+            name: cv2.warpAffine(
+                example[name], matrix, tuple(sides), flags=flags, borderMode=cv2.BORDER_REFLECT
+            ).reshape(example[name].shape)
+            for name in example.keys() & {"rgb", "depth", "mask"}
+        }
+
+    return augment
+
+
+def colour_jitter(strength: float) -> Augment:
+    """Returns an augmentation that scales a photo's brightness, contrast and saturation.
+
+    Args:
+        strength: Each of the three factors is uniform from 1 - strength to 1 + strength.
+    """
+
+    def augment(example: Example, rng: np.random.Generator, _: object) -> Example:
+        brightness, contrast, saturation = rng.uniform(1 - strength, 1 + strength, 3)
+        mean = _LUMA @ cv2.mean(example["rgb"])[:3]
+        linear = contrast * (saturation * np.eye(3) + (1 - saturation) * _LUMA)
+        matrix = brightness * np.column_stack([linear, np.full(3, (1 - contrast) * mean)])
+        return example | {"rgb": cv2.transform(example["rgb"], matrix)}
+
+    return augment
+
 
 def flips(*, vertically: bool = False, invert_depth: bool = False) -> Augment:
-    """Mirrors half of the time, and if asked does the same for the other two.
+    """Returns an augmentation that mirrors half of the scenes from left to right.
 
-    The parts with three axes are pictures; others stay as they are.
+    Every array with three axes is mirrored, and the others stay as they are.
+
+    Args:
+        vertically: Whether to turn half of the scenes upside down as well.
+        invert_depth: Whether to exchange near and far in half of them.
     """
 
     def augment(example: Example, rng: np.random.Generator, _: object) -> Example:

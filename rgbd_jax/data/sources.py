@@ -1,5 +1,6 @@
 """What `--data` means: a folder, an archive or the name of a built dataset."""
 
+import dataclasses
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from rgbd_jax.data.audit.measuring import with_measured_near
 from rgbd_jax.data.benchmarks import BENCHMARKS, PAPER_TRAINING
 from rgbd_jax.data.discovery.folders import open_folder
+from rgbd_jax.data.discovery.names import split_of
 from rgbd_jax.data.samples import Split
 from rgbd_jax.data.subsets import draw_split
 from rgbd_jax.data.synthetic.scenes import scene_splits
@@ -52,11 +54,28 @@ def training_splits(
     return _once_each(train), _once_each(test)
 
 
+def splits_of(sources: Iterable[str], part: str, untagged: Untagged | None = None) -> list[Split]:
+    """Returns each source's splits of one part, or the source itself if it has no splits."""
+    return _once_each(
+        split for data in sources for split in _choose(data, open_splits(data, untagged), part)
+    )
+
+
+def validation_splits(data: str, untagged: Untagged | None = None) -> list[Split]:
+    """Returns a source's validation splits, or the source itself if it has no splits."""
+    splits = splits_of([data], "val", untagged)
+    named_as_test = split_of(Path(data).resolve().name) == "test"
+    return [
+        dataclasses.replace(split, part="test")
+        if named_as_test or split.variant().split == "test"
+        else split
+        for split in splits
+    ]
+
+
 def scoring_splits(sources: Iterable[str], untagged: Untagged | None = None) -> list[Split]:
     """Returns each source's test splits, or the source itself if it has no splits."""
-    return _once_each(
-        split for data in sources for split in _choose(data, open_splits(data, untagged), "test")
-    )
+    return splits_of(sources, "test", untagged)
 
 
 def _once_each(splits: Iterable[Split]) -> list[Split]:

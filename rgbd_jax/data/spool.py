@@ -8,8 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rgbd_jax._util.storage import cache_dir
-
-Example = dict[str, np.ndarray]
+from rgbd_jax.data.examples import Example
 
 
 class Spool:

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -16,22 +15,20 @@ from rgbd_jax.evaluation.sets import MaskSet, ScoredScene
 from rgbd_jax.images.depth import normalise_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.hashes import has_copy
-from rgbd_jax.predict.predictor import Predictor, load
+from rgbd_jax.predict.predictor import Predictor
 from rgbd_jax.weights.origins import training_data_of
 from rgbd_jax.weights.training_data import TrainingData
 
 
-def score_runs(
-    runs: Mapping[str, Path],
+def score_predictors(
+    predictors: Mapping[str, Predictor],
     surveys: Sequence[Survey],
     *,
     degraded: bool = False,
     weighted_f: bool = True,
-    backbone: Path | None = None,
 ) -> list[Comparison]:
-    """Scores runs or weights files by name. `degraded` adds a row for each spoiled input."""
-    predictors = {name: load(path, backbone=backbone) for name, path in runs.items()}
-    training = {name: training_data_of(path) for name, path in runs.items()}
+    """Scores predictors by name. `degraded` adds a row for each spoiled input."""
+    training = {name: training_data_of(each.path) for name, each in predictors.items()}
     conditions = [*degradations.DEPTH, *degradations.COLOUR] if degraded else []
     comparisons = []
     for survey in surveys:

@@ -11,10 +11,10 @@ from rgbd_jax.models.base import Batch, KeyPath, Model, Recipe, Stage
 from rgbd_jax.models.optimisers import adamw, dropping, one_cycle, sgd
 from rgbd_jax.nets.bpgnet import BPGNet
 from rgbd_jax.nets.guidance_net import DGRNet, RGDNet
+from rgbd_jax.nets.inference import for_inference
 from rgbd_jax.nets.layers import Prediction
 from rgbd_jax.nets.losses import supervised_loss
-from rgbd_jax.weights.backbones import VGG16_REPOSITORY, implant, vgg16_params
-from rgbd_jax.weights.files import Variables
+from rgbd_jax.weights.backbones import VGG16_REPOSITORY
 
 
 def _loss(out: Prediction, batch: Batch) -> Float[Array, ""]:
@@ -31,12 +31,8 @@ def paper_stages(net: Any) -> list[Stage]:
     pretraining = functools.partial(_paper_stage, epochs=70, drop=40)
     if not isinstance(net, BPGNet):
         return [pretraining(type(net).__name__.lower(), net, None)]
-    halves = {"rgd": RGDNet, "dgr": DGRNet}
     return [
-        *(
-            pretraining(f"{part}net", half(net.gca, net.afe, net.cfe, net.width), part)
-            for part, half in halves.items()
-        ),
+        *(pretraining(f"{part}net", net.half(part), part) for part in ("rgd", "dgr")),
         _paper_stage("joint", net, None, epochs=20, drop=15),
     ]
 
@@ -48,13 +44,7 @@ def fast_stages(net: nn.Module) -> list[Stage]:
 
 
 def _in_encoder(path: KeyPath) -> bool:
-    return len(path) > 2 and path[-3].endswith("_encoder")
-
-
-class _Guided(Model):
-    def load_backbone(self, variables: Variables, backbone: str) -> Variables:
-        """Gives each VGG-16 encoder its own copy of the backbone's weights."""
-        return implant(variables, vgg16_params(backbone), _in_encoder, backbone)
+    return any(key.endswith("_encoder") for key in path)
 
 
 _RECIPES = {
@@ -66,5 +56,6 @@ _RECIPES = {
     ),
 }
 BPGNET, RGDNET, DGRNET = (
-    _Guided(net, _RECIPES, VGG16_REPOSITORY) for net in (BPGNet, RGDNet, DGRNet)
+    Model(net, _RECIPES, VGG16_REPOSITORY, simplify=for_inference)
+    for net in (BPGNet, RGDNet, DGRNet)
 )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rgbd_jax._util.caching import cached
-from rgbd_jax.data.spool import Example
+from rgbd_jax.data.examples import Example
 from rgbd_jax.images.depth import Near, resized_depth
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.images.pixels import resize, resize_labels

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,23 +12,24 @@ from jaxtyping import Array, Float, UInt8
 
 from rgbd_jax._util.caching import cached
 from rgbd_jax.data.augmenting import choose_by_depth, flips, vary_depth
+from rgbd_jax.data.examples import Example
 from rgbd_jax.data.samples import Sample
-from rgbd_jax.data.spool import Example
 from rgbd_jax.data.synthetic.composites import backdrops, crowds
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
-from rgbd_jax.models.base import Batch, Model, Prepare, Recipe, Stage
+from rgbd_jax.models.base import Batch, Model, Recipe, Stage
+from rgbd_jax.models.depth_sources import OptionalDepth, Prepare
 from rgbd_jax.models.optimisers import adamw, one_cycle
+from rgbd_jax.models.pretraining import SeparateBackbone
+from rgbd_jax.models.refiners import FittedToEdges
 from rgbd_jax.models.spec import Spec
 from rgbd_jax.nets.dinov2 import PATCH, DINOv2
-from rgbd_jax.nets.inference import narrow_dense
+from rgbd_jax.nets.fast import fast_paths
+from rgbd_jax.nets.inference import for_inference, narrow_dense
 from rgbd_jax.nets.lite import STRIDE, BPGNetLite, GatedPrediction
 from rgbd_jax.nets.losses import bce_iou_loss, cross_entropy
 from rgbd_jax.weights.backbones import (
     DINOV2_REPOSITORY,
-    backbone_checksum,
-    check_backbone,
-    dinov2_params,
 )
 from rgbd_jax.weights.checksums import checksum
 from rgbd_jax.weights.files import Variables
@@ -77,14 +77,7 @@ def _encode(params: Variables, rgb: UInt8[Array, "s s 3"]) -> dict[str, Array]:
     return {"features": jnp.rint(features / scale).astype(jnp.int8), "feature_scale": scale}
 
 
-def _encoder_params(spec: Spec) -> Variables:
-    assert spec.backbone is not None
-    if spec.backbone_crc32 is None:
-        photo = jax.ShapeDtypeStruct((1, spec.size, spec.size, 3), jnp.float32)
-        return dict(DINOv2().lazy_init(jax.random.key(0), photo)["params"])
-    params = dinov2_params((spec.size // PATCH,) * 2, spec.backbone)
-    check_backbone(spec.backbone, spec.backbone_crc32)
-    return params
+_ENCODER = SeparateBackbone(DINOV2_REPOSITORY, key="encoder", module=DINOv2)
 
 
 class _Lite(Model):
@@ -95,18 +88,22 @@ class _Lite(Model):
         return *super().inputs(batch, dtype), features.astype(dtype)
 
     def blank(self, spec: Spec) -> Example:
-        features = np.zeros((STRIDE // PATCH, STRIDE // PATCH, _CHANNELS), np.int8)
-        return super().blank(spec) | {
-            "features": features,
-            "feature_scale": np.ones(_CHANNELS, "f"),
-        }
+        features = np.zeros((spec.size // PATCH, spec.size // PATCH, _CHANNELS), np.int8)
+        scale = np.ones(_CHANNELS, np.float32)
+        return super().blank(spec) | {"features": features, "feature_scale": scale}
+
+    def blank_for_prediction(self, spec: Spec) -> Example:
+        return super().blank(spec)
+
+    def apply(self, net: Any, variables: Variables, *inputs: Any, **options: Any) -> Any:
+        with fast_paths(False):  # It convolves too little to win back the kernels' loading time.
+            return super().apply(net, variables, *inputs, **options)
 
     def preparer(self, spec: Spec, database: Any, *, training: bool) -> Prepare:
         preprocess = super().preparer(spec, database, training=training)
         if not training:
-            flat = {"depth": np.full((spec.size, spec.size, 1), 0.5, np.float32)}
-            return lambda frame, near: flat | preprocess(frame, near)
-        params = _encoder_params(spec)
+            return preprocess
+        params = _ENCODER.params(spec)
         folder = f"features/{_FEATURES_VERSION}-{checksum(params):08x}"
         params = jax.device_put(narrow_dense(params))
 
@@ -118,15 +115,6 @@ class _Lite(Model):
             )
 
         return prepare
-
-    def describe_backbone(self, spec: Spec, backbone: str) -> Spec:
-        crc32 = None if backbone == "random" else backbone_checksum(backbone)
-        if Path(backbone).expanduser().exists():
-            backbone = str(Path(backbone).expanduser().absolute())
-        return dataclasses.replace(spec, backbone=backbone, backbone_crc32=crc32)
-
-    def complete(self, spec: Spec, variables: Variables) -> Variables:
-        return variables | {"params": variables["params"] | {"encoder": _encoder_params(spec)}}
 
 
 _FAST = Recipe(
@@ -144,12 +132,11 @@ _TUNE = dataclasses.replace(
 LITE = _Lite(
     BPGNetLite,
     {"tune": _TUNE, "fast": _FAST},
-    DINOV2_REPOSITORY,
+    _ENCODER,
     size=364,
     stride=STRIDE,
     demo=(140, 200),
-    needs_depth=False,
-    refines=True,
-    finds_nothing=True,
-    convolves_much=False,
+    depth=OptionalDepth(),
+    refiner=FittedToEdges(),
+    simplify=for_inference,
 )

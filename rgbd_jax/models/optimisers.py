@@ -20,11 +20,15 @@ def adamw(
     schedule: Any, decay: float = 1e-2, pretrained: Callable[[KeyPath], bool] = lambda _: False
 ) -> Any:
     """AdamW, with a twentieth of the rate for the parameters that are `pretrained`."""
-    slower = optax.masked(
-        optax.scale(0.05),
-        lambda params: traverse_util.path_aware_map(lambda path, _: pretrained(path), params),
+    return optax.chain(optax.adamw(schedule, weight_decay=decay), slowing(0.05, pretrained))
+
+
+def slowing(share: float, chosen: Callable[[KeyPath], bool]) -> Any:
+    """Returns a transformation that scales the updates of the `chosen` parameters by `share`."""
+    return optax.masked(
+        optax.scale(share),
+        lambda params: traverse_util.path_aware_map(lambda path, _: chosen(path), params),
     )
-    return optax.chain(optax.adamw(schedule, weight_decay=decay), slower)
 
 
 def one_cycle(rate: float, steps: int) -> Any:

@@ -1,17 +1,14 @@
-"""What is stored with weights, and the one preprocessing that training and prediction share."""
+"""The description that is stored with weights."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from jaxtyping import Shaped
-
+from rgbd_jax.data.examples import Example, to_example
 from rgbd_jax.errors import InputError
-from rgbd_jax.images.depth import Near, resized_depth
+from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
-from rgbd_jax.images.pixels import resize, resize_labels
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,14 +16,17 @@ class Spec:
     """All that is needed to use a set of variables.
 
     Attributes:
-        model: A key of MODELS.
-        options: The arguments of its net.
+        model: The model's name.
+        options: The values of its net's fields, as far as they are data.
         size: The side of the square that inputs are resized to.
         needs_polarity: Whether it was trained on near = high alone.
         depth_plus: Whether its depth is Depth+, estimated from the photo.
         exemplars: The fingerprint of the database that Depth+ came from.
         backbone, backbone_crc32: A frozen encoder that is not among the variables.
         sources: The maps whose contrast IDSF fuses, in order.
+        external: Whether the model came from a user's code, and so has to be named again.
+        code_fields: The net's fields that were set to code, such as a module of the user's.
+        validation: The step and the score by which these weights were kept, if they were.
     """
 
     model: str
@@ -38,6 +38,9 @@ class Spec:
     backbone: str | None = None
     backbone_crc32: int | None = None
     sources: Sequence[str] = ()
+    external: bool = False
+    code_fields: Sequence[str] = ()
+    validation: dict[str, float] | None = None
 
     @classmethod
     def from_stored(cls, fields: Mapping[str, Any], origin: Path) -> "Spec":
@@ -51,14 +54,6 @@ class Spec:
         """Tells whether the weights work on inputs of another side."""
         return self.size / 2 <= size <= 2 * self.size
 
-    def preprocess(self, frame: Frame, near: Near | None) -> dict[str, Shaped[np.ndarray, "s s _"]]:
-        """Returns `rgb`, and if the frame has them `mask` in 8 bits and `depth` in [0, 1]."""
-        shape = (self.size, self.size)
-        example = {"rgb": resize(frame.rgb, shape)}
-        if frame.depth is not None:
-            example["depth"] = resized_depth(frame.depth, near, shape)[..., None]
-        if frame.mask is not None:
-            example["mask"] = resize(frame.mask * np.uint8(255), shape)[..., None]
-        if frame.layers is not None:
-            example["layers"] = resize_labels(frame.layers, shape)
-        return example
+    def preprocess(self, frame: Frame, near: Near | None) -> Example:
+        """Returns a frame as an example of the size that the weights take."""
+        return to_example(frame, near, self.size)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import cv2
 import jax
@@ -11,17 +11,22 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from rgbd_jax._util.notices import say_once
 from rgbd_jax.data.augmenting import flips
-from rgbd_jax.data.spool import Example
-from rgbd_jax.models.base import Batch, KeyPath, Model, Prepare, Recipe, Stage
+from rgbd_jax.data.examples import Example
+from rgbd_jax.errors import InputError
+from rgbd_jax.models.base import Batch, KeyPath, Model, Recipe, Stage
+from rgbd_jax.models.depth_plus import DepthPlus
+from rgbd_jax.models.depth_sources import Prepare
 from rgbd_jax.models.optimisers import adamw, constant, one_cycle, sgd
 from rgbd_jax.models.spec import Spec
 from rgbd_jax.nets import regions
 from rgbd_jax.nets.idsf import IDSF
+from rgbd_jax.nets.inference import for_inference
 from rgbd_jax.nets.layers import Prediction
 from rgbd_jax.nets.losses import cross_entropy
 from rgbd_jax.nets.mnssf import MNSSF, TwoPhase
-from rgbd_jax.weights.backbones import VGG16_REPOSITORY, implant, vgg16_dense_params, vgg16_params
+from rgbd_jax.weights.backbones import VGG16_REPOSITORY, implant, vgg16_dense_params
 from rgbd_jax.weights.files import Variables
 
 if TYPE_CHECKING:
@@ -80,35 +85,68 @@ def _augment(example: Example, rng: np.random.Generator, other: Callable[[], Exa
     return example | {"chosen": chosen, "importance": (areas[chosen] / chances[chosen]).astype("f")}
 
 
+@dataclasses.dataclass(frozen=True)
+class Cues(DepthPlus):
+    """The contrast of a sensor's depth and of the transferred maps, as IDSF takes it.
+
+    Attributes:
+        sources: The one or two maps whose contrast IDSF fuses.
+    """
+
+    sources: tuple[Literal["depth", "depth-plus", "depth-minus", "cs"], ...] = (
+        "depth",
+        "depth-plus",
+    )
+
+    def describe(self, spec: Spec) -> Spec:
+        """Notes the sources."""
+        if not 1 <= len(set(self.sources)) == len(self.sources) <= 2:
+            raise InputError(f"--sources takes one map or two different ones; got {self.sources}.")
+        return dataclasses.replace(spec, sources=self.sources)
+
+    def reads(self, spec: Spec) -> bool:
+        """Tells whether a sensor's depth is among the sources."""
+        return "depth" in spec.sources
+
+    def check_without_depth(self, spec: Spec) -> None:
+        """Says once that Depth+ takes the sensor's place."""
+        if self.reads(spec):
+            say_once("Depth+ alone", f"No depth was given: {spec.model} runs on Depth+ alone.")
+
+    def preparer(self, spec: Spec, exemplars: "Database", *, training: bool) -> Prepare:
+        """Returns what computes a frame's cues and superpixels."""
+        from rgbd_jax.models.cues import cue_example
+
+        return functools.partial(cue_example, spec, exemplars, MNSSF.slots, training)
+
+
 class _OnCues(Model):
     def inputs(self, batch: Batch, dtype: Any = jnp.float32) -> tuple[Any, ...]:
-        if self.net is IDSF:
+        if issubclass(self.net, IDSF):
             return _idsf_inputs(batch, dtype)
         pictures = ((batch[name] / 255).astype(dtype) for name in ("rgb", "coarse"))
         return *pictures, *_idsf_inputs(batch, dtype), batch.get("chosen")
 
     def blank(self, spec: Spec) -> Example:
-        channels = {"rgb": 3, "coarse": 1, "cues": 3 + 3 * len(spec.sources), "labels": 1}
-        pictures = {name: np.zeros((16, 16, count), np.uint8) for name, count in channels.items()}
-        return pictures | {"weighting": np.zeros((1, 1), np.float16)}
+        return _blank(spec, 16, 1)
 
-    def preparer(self, spec: Spec, database: "Database | None", *, training: bool) -> Prepare:
-        from rgbd_jax.models.cues import cue_example
+    def blank_for_prediction(self, spec: Spec) -> Example:
+        return _blank(spec, spec.size, MNSSF.slots)
 
-        assert database is not None
-        return functools.partial(cue_example, spec, database, MNSSF.slots, training)
-
-    def load_backbone(self, variables: Variables, backbone: str) -> Variables:
-        """The stem's kernel for each saliency map starts as the mean of those for the colours."""
-        if self.net is IDSF:
+    def load_backbone(self, variables: Variables, backbone: str | None = None) -> Variables:
+        """MNSSF takes VGG-16's two dense layers as well."""
+        if issubclass(self.net, IDSF):
             return variables
-        layers = vgg16_params(backbone) | vgg16_dense_params(backbone)
-        stem = layers["conv_1_1"]["kernel"]
-        maps = variables["params"]["mnssf"]["encoder"]["conv_1_1"]["kernel"].shape[2] - 3
-        layers["conv_1_1"]["kernel"] = np.concatenate(
-            [stem, *[stem.mean(2, keepdims=True)] * maps], 2
-        )
-        return implant(variables, layers, lambda path: path[-2] in layers, backbone)
+        source = backbone or VGG16_REPOSITORY
+        variables, layers = super().load_backbone(variables, source), vgg16_dense_params(source)
+        return implant(variables, layers, lambda path: path[-2] in layers, source)
+
+
+def _blank(spec: Spec, size: int, slots: int) -> Example:
+    channels = {"rgb": 3, "coarse": 1, "cues": 3 + 3 * len(spec.sources), "labels": 2}
+    pictures = {name: np.zeros((size, size, count), np.uint8) for name, count in channels.items()}
+    labels = pictures["labels"].astype(np.uint16)
+    return pictures | {"labels": labels, "weighting": np.zeros((slots, slots), np.float16)}
 
 
 def _pretrained(path: KeyPath) -> bool:
@@ -134,7 +172,7 @@ TWOPHASE = _OnCues(
     VGG16_REPOSITORY,
     demo=(112, 90),
     demo_share=0.25,
-    needs_depth=False,
-    transfers=True,
+    depth=Cues(),
+    simplify=for_inference,
 )
 FIRST_PHASE = dataclasses.replace(TWOPHASE, net=IDSF, backbone=None, demo=(112, 300))

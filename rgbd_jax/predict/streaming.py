@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jax
 
 from rgbd_jax._util.parallel import PIXELS_AT_ONCE, cores, map_readable, progress
+from rgbd_jax.data.examples import Example
 from rgbd_jax.data.samples import Sample, Split
-from rgbd_jax.data.spool import Example
 from rgbd_jax.errors import InputError, about, refuse
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
@@ -59,8 +59,6 @@ def predict_split(
         read_ratings(out, split.samples)
     files = Outputs(out, [k for k in dict.fromkeys(outputs) if k != "ratings"], split.samples)
     files.claim()
-    if predictor.reads_depth and "depth" not in split.roles and not predictor.model.transfers:
-        log.info("Using colour alone. If there is depth, pass it with --depth.")
 
     def read(sample: Sample) -> _Photo:
         frame = sample.read()

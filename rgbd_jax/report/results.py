@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import rgbd_jax
-from rgbd_jax._util.storage import read_json
+from rgbd_jax._util.storage import is_our_json
 from rgbd_jax.data.discovery.names import fingerprint_names
-from rgbd_jax.errors import InputError, NewerFormatError
+from rgbd_jax.errors import InputError
 from rgbd_jax.evaluation.scoring import Comparison, method_names
 from rgbd_jax.metrics.image import SCORES
 from rgbd_jax.metrics.statistics import paired_test
@@ -126,13 +126,7 @@ def as_json(comparisons: Sequence[Comparison], extras: Extras = NO_EXTRAS) -> di
 
 def is_results_file(path: Path) -> bool:
     """Tells whether a file is one that `as_json` gave. Raises InputError for a newer release's."""
-    try:
-        read_json(path, FORMAT_VERSION, "rgbd_jax", "conventions", "results")
-    except NewerFormatError:
-        raise
-    except InputError:
-        return False
-    return True
+    return is_our_json(path, FORMAT_VERSION, "rgbd_jax", "conventions", "results")
 
 
 def _csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from rgbd_jax.errors import refuse
-from rgbd_jax.training.config import Settings, option
+from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.training.config import TrainingConfig, option
 
 _PARTS = {
     "B": (),
@@ -29,9 +29,9 @@ ROWS: dict[str, dict[str, Any]] = {
 }
 # The 2020 paper's Fig. 10, then its Tables I and II.
 TWOPHASE_ROWS: dict[str, dict[str, Any]] = {
-    "IDSF: Depth minus": {"model": "idsf", "windows": "shared", "sources": ("depth-minus",)},
-    "IDSF: Depth plus": {"model": "idsf", "windows": "shared", "sources": ("depth-plus",)},
-    "IDSF: Depth": {"model": "idsf", "windows": "shared", "sources": ("depth",)},
+    "IDSF: Depth minus": {"model": "idsf", "sources": ("depth-minus",)},
+    "IDSF: Depth plus": {"model": "idsf", "sources": ("depth-plus",)},
+    "IDSF: Depth": {"model": "idsf", "sources": ("depth",)},
     "MNSSF: Depth": {"sources": ("depth",), "coarse_saliency": False},
     "MNSSF: Depth, cS": {"sources": ("depth",)},
     "MNSSF: all": {},
@@ -45,9 +45,15 @@ def folder_name(row: str) -> str:
     return "-".join(re.findall(r"[a-z]+", row.lower()))
 
 
-def row_settings(settings: Settings, rows: Sequence[str] | None = None) -> dict[str, Settings]:
-    """Returns the settings of the rows with these folder names, or of all the model's rows."""
-    table = TWOPHASE_ROWS if settings.model == "twophase" else ROWS
+def row_configs(
+    config: TrainingConfig, rows: Sequence[str] | None = None
+) -> dict[str, TrainingConfig]:
+    """Returns the configs of the rows with these folder names, or of all the model's rows."""
+    if config.model not in (None, "bpgnet", "twophase"):
+        raise InputError(
+            f"--model must be bpgnet or twophase, whose papers have ablations; got {config.model}."
+        )
+    table = TWOPHASE_ROWS if config.model == "twophase" else ROWS
     titles = {folder_name(row): row for row in table}
     chosen = [folder_name(row) for row in rows or table]
     refuse(
@@ -57,7 +63,16 @@ def row_settings(settings: Settings, rows: Sequence[str] | None = None) -> dict[
     )
     refuse(
         f"Each row sets {option(name)} itself. Leave it out, and choose with --rows."
-        for name in sorted({name for changes in table.values() for name in changes} - {"windows"})
-        if getattr(settings, name) not in (getattr(Settings, name), "twophase")
+        for name in config.fields
+        if any(name in changes for changes in table.values())
     )
-    return {titles[row]: dataclasses.replace(settings, **table[titles[row]]) for row in chosen}
+    return {titles[row]: _changed(config, table[titles[row]]) for row in chosen}
+
+
+def _changed(config: TrainingConfig, changes: dict[str, Any]) -> TrainingConfig:
+    fields = config.fields | changes
+    model = fields.pop("model", config.model)
+    if model == "idsf":  # These concern MNSSF alone.
+        fields.pop("windows", None)
+        config = dataclasses.replace(config, backbone=None, freeze_backbone=None)
+    return dataclasses.replace(config, model=model, fields=fields)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -15,8 +16,10 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tqdm import tqdm
 
-from rgbd_jax._util.storage import write_text
+from rgbd_jax._util.storage import replacing, write_text
 from rgbd_jax.images.pixels import write_png
+
+log = logging.getLogger(__name__)
 
 
 class Logs:
@@ -52,6 +55,20 @@ class Logs:
         self._bar.set_description(stage, refresh=False)
         self._bar.set_postfix(loss=f"{values['loss']:.3f}", refresh=False)
         self._bar.update()
+        if "val_s_measure" in values:
+            self._show_validation(step, values)
+
+    def _show_validation(self, step: int, values: Mapping[str, float]) -> None:
+        from rgbd_jax.report.progress import progress_picture
+
+        with self._bar.external_write_mode():
+            log.info(
+                f"Step {step}: validation S {values['val_s_measure']:.4f}, "
+                f"MAE {values['val_mae']:.4f}"
+            )
+        lines = (self._folder / "metrics.jsonl").read_text().splitlines()
+        with replacing(self._folder / "validation.png") as partial:
+            partial.write_bytes(progress_picture(list(map(json.loads, lines))))
 
     def picture(self, step: int, pixels: UInt8[np.ndarray, "h w 3"]) -> None:
         """Records sample predictions."""

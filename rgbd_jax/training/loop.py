@@ -13,10 +13,10 @@ import jax
 import numpy as np
 
 from rgbd_jax._util.runs import Run
-from rgbd_jax.data.pipeline import Batch, batches
+from rgbd_jax.data.pipeline import Batch, stream_batches
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.errors import RunError
-from rgbd_jax.models.base import Prepare
+from rgbd_jax.models.depth_sources import Prepare
 from rgbd_jax.report.sheets import tile
 from rgbd_jax.runtime import release_memory
 from rgbd_jax.training import hosts
@@ -25,6 +25,7 @@ from rgbd_jax.training.logs import Logs
 from rgbd_jax.training.plan import Plan, Span
 from rgbd_jax.training.start import first_variables, prepare_sample
 from rgbd_jax.training.step import make_step, start_stage
+from rgbd_jax.training.validation import Validation
 from rgbd_jax.weights.checkpoints import Checkpoints
 from rgbd_jax.weights.files import State, Variables
 
@@ -38,7 +39,7 @@ class Loop:
     """Trains from the newest checkpoint to the end. Step n sees the same batch in every attempt.
 
     Attributes:
-        checkpoint_every: Steps between checkpoints, or None for every few minutes.
+        validation: Scores held-out scenes now and then, if there are any.
     """
 
     plan: Plan
@@ -46,7 +47,7 @@ class Loop:
     prepare: Prepare
     run: Run
     devices: Devices
-    checkpoint_every: int | None = None
+    validation: Validation | None = None
 
     def __post_init__(self) -> None:
         self.spans = self.plan.spans(len(self.samples))
@@ -62,7 +63,7 @@ class Loop:
 
     def _template(self, step: int) -> State:
         """Returns the shapes of the state after a step."""
-        shapes = self.plan.model.variable_shapes(self.plan.spec)
+        shapes = self.plan.variable_shapes
         span = next(span for span in self.spans if step <= span.stop)
         state = jax.eval_shape(functools.partial(start_stage, span), shapes)
         return state if step else {"variables": shapes}
@@ -82,12 +83,12 @@ class Loop:
         return variables
 
     def _train(self, done: int, state: State, logs: Logs | None) -> Variables:
-        stream = batches(
+        stream = stream_batches(
             self.samples,
             functools.partial(prepare_sample, self.prepare),
-            self.plan.recipe.augment,
+            self.plan.augment,
             size=self.plan.batch,
-            seed=self.plan.settings.seed,
+            seed=self.plan.seed,
             start=done,
             part=self.devices.rows,
         )
@@ -117,7 +118,7 @@ class Loop:
         picture_every = math.ceil((span.stop - span.start) / PICTURES_PER_STAGE)
         with hosts.together():
             saved_at, upcoming = time.monotonic(), next(stream)
-        jitted = make_step(span, self.plan.precision, self.devices)
+        jitted = make_step(span, self.plan.precision, self.devices, self.plan.seed)
         update = jitted.lower(state, self.devices.share(upcoming)).compile()
         release_memory()
         for step in range(done + 1, span.stop + 1):
@@ -131,15 +132,15 @@ class Loop:
                 if not math.isfinite(values["loss"]):
                     raise self._diverged("The loss is", step, batch)
                 if logs:
-                    logs.step(step, span.stage.name, values)
+                    logs.step(step, span.stage.name, values | self._validate(span, step, state))
                 if logs and (span.stop - step) % picture_every == 0:
                     maps = np.asarray(saliency)[self.devices.rows]
                     columns = (batch["rgb"], batch["depth"], batch["mask"], maps)
                     rows = list(zip(*columns, strict=True))[:PICTURED_SCENES]
                     logs.picture(step, tile(rows, (128, 128)))
 
-            if self.checkpoint_every:
-                due = step % self.checkpoint_every == 0
+            if every := self.plan.config.checkpoint_every:
+                due = step % every == 0
             else:
                 due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
             stopping = hosts.on_any(stop.is_set())
@@ -150,6 +151,16 @@ class Loop:
             if stopping:
                 raise KeyboardInterrupt(f"Saved step {step}. The same command resumes from it.")
         return state
+
+    def _validate(self, span: Span, step: int, state: State) -> dict[str, float]:
+        """Returns the validation scores if they are due. Only the last stage's net is whole."""
+        if not (self.validation and self.validation.is_due(span, step)):
+            return {}
+        variables = hosts.local_copy(state["variables"])
+        scores = self.validation.score(span, variables)
+        if self.plan.config.keep_best and span is self.spans[-1]:
+            self.validation.keep_if_best(step, scores, variables)
+        return scores
 
     def _save(self, step: int, state: State, batch: Batch) -> None:
         release_memory()

@@ -1,53 +1,42 @@
-"""From settings to the stages of a run, each with its steps."""
+"""From a config to the net that is trained, and to the stages of its run."""
 
 import dataclasses
+import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import flax.linen as nn
 import optax
 
+from rgbd_jax import backbones
 from rgbd_jax._util.devices import activation_precision
+from rgbd_jax.data.augmenting import Augment, chain, colour_jitter, crops
 from rgbd_jax.data.discovery.names import Role
-from rgbd_jax.data.samples import Split
 from rgbd_jax.errors import InputError, refuse
-from rgbd_jax.models.base import Batch, Model, Recipe, Stage
-from rgbd_jax.models.registry import get_model
+from rgbd_jax.models.base import Batch, KeyPath, Model, Recipe, Stage, as_prediction
+from rgbd_jax.models.fields import checked, defaults_of, is_plain, split_fields, values_of
+from rgbd_jax.models.importing import describe_failure
+from rgbd_jax.models.optimisers import slowing
+from rgbd_jax.models.pretraining import RANDOM
+from rgbd_jax.models.registry import Choice, ModelLike, choose, with_depth_plus
 from rgbd_jax.models.spec import Spec
-from rgbd_jax.training.config import Settings, option
+from rgbd_jax.training.config import OPTIONS, TrainingConfig, option
+from rgbd_jax.weights.files import Variables
 
-_NET_OPTIONS = ("gca", "afe", "cfe", "fusion", "width", "coarse_saliency", "windows")
-
-
-def with_defaults(settings: Settings, *, demo: bool) -> Settings:
-    """Fills in what depends on the model, and on whether there is real data."""
-    model = get_model(settings.model)
-    name: Any = settings.recipe or ("fast" if demo else next(iter(model.recipes)))
-    if name not in model.recipes:
-        raise InputError(
-            f"{settings.model} has no recipe '{name}'. Choose from {', '.join(model.recipes)}."
-        )
-    size, steps = model.demo if demo and not model.recipes[name].init else (model.size, None)
-    return dataclasses.replace(
-        settings,
-        recipe=name,
-        size=settings.size or size,
-        batch=settings.batch or model.recipes[name].batch,
-        steps=settings.steps or steps,
-        backbone=settings.backbone or model.backbone,
-        init=settings.init or model.recipes[name].init,
-    )
+DEFAULT_MODEL = "bpgnet"
 
 
-def demo_scenes(settings: Settings, splits: list[Split]) -> list[Split]:
-    """Returns as much of the demo's splits as the model has time for."""
-    share = get_model(settings.model).demo_share
-    return [
-        dataclasses.replace(split, samples=split.samples[: round(share * len(split.samples))])
-        for split in splits
-    ]
+def config_of(options: Mapping[str, Any]) -> TrainingConfig:
+    """Returns merged options as a config, or raises InputError for a wrong type or value."""
+    typed = {
+        name: value if name == "fields" else checked(TrainingConfig, name, value, as_text=False)
+        for name, value in options.items()
+    }
+    config = TrainingConfig(**{k: list(v) if isinstance(v, tuple) else v for k, v in typed.items()})
+    config.check()
+    return config
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,79 +53,216 @@ class Span:
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """What a run will do."""
+    """What a run will do. Its `config` has the defaults and all the model's fields filled in."""
 
-    settings: Settings
+    config: TrainingConfig
     model: Model
     recipe: Recipe
     spec: Spec
     net: nn.Module
 
     @classmethod
-    def of(cls, settings: Settings) -> "Plan":
-        """Looks up the model and the recipe. What is not set is as for real data."""
-        settings, model = with_defaults(settings, demo=False), get_model(settings.model)
-        assert settings.recipe and settings.size
-        recipe = model.recipes[settings.recipe]
-        known = {field.name for field in dataclasses.fields(model.net)}
-        unused = set(_NET_OPTIONS) - known
-        unused |= {"depth_plus"} if model.transfers else {"sources"}
-        unused |= set() if model.transfers or settings.depth_plus else {"retrieval"}
-        refuse(
-            f"{option(name)} does not apply to {settings.model}. Leave it out."
-            for name in sorted(unused)
-            if getattr(settings, name) != getattr(Settings, name)
+    def of(
+        cls, config: TrainingConfig, model: ModelLike | None = None, *, demo: bool = False
+    ) -> "Plan":
+        """Builds the net and chooses the recipe, or raises InputError for an unusable setting.
+
+        Args:
+            config: The options.
+            model: Replaces `config.model`.
+            demo: Whether the defaults are those of the short demo.
+        """
+        choice = choose(model or config.model or DEFAULT_MODEL)
+        model = with_depth_plus(choice.model) if config.depth_plus else choice.model
+        name = config.recipe or next(iter(model.recipes))
+        name = "fast" if demo and not config.recipe and "fast" in model.recipes else name
+        if name not in model.recipes:
+            raise InputError(
+                f"{choice.name} has no recipe '{name}'. Choose from {', '.join(model.recipes)}."
+            )
+        recipe, (net, model) = model.recipes[name], _with_fields(choice, model, config)
+        size, steps = model.demo if demo and not recipe.init else (model.size, None)
+        model.check_size(size := config.size or size)
+        options, code_fields = split_fields(net)
+        spec = Spec(choice.name, options, size, recipe.needs_polarity, external=choice.external)
+        spec = model.depth.describe(dataclasses.replace(spec, code_fields=code_fields))
+        filled = dataclasses.replace(
+            config,
+            model=choice.address,
+            recipe=name,
+            size=size,
+            batch=config.batch or recipe.batch,
+            steps=config.steps or (None if config.epochs else steps),
+            seed=config.seed or 0,
+            backbone=model.pretraining.source(net, config.backbone),
+            init=config.init or recipe.init,
+            fields=values_of(model.depth) | options,
         )
-        model.check_size(settings.size)
-        options = {name: getattr(settings, name) for name in _NET_OPTIONS if name in known}
-        needs_polarity = recipe.needs_polarity and not settings.depth_plus
-        spec = Spec(settings.model, options, settings.size, needs_polarity, settings.depth_plus)
-        spec = dataclasses.replace(spec, sources=settings.sources if model.transfers else ())
-        return cls(settings, model, recipe, spec, model.net(**options))
+        plan = cls(filled, model, recipe, spec, net)
+        plan._check(config)
+        return plan
+
+    def _check(self, given: TrainingConfig) -> None:
+        """Tries the net on shapes alone, and refuses the options that would have no effect."""
+        name = self.spec.model
+        if self.spec.external or given.fields:
+            _ = self.variable_shapes
+        needless = []
+        if given.backbone not in (None, RANDOM) and not self.model.pretraining.default:
+            needless += ["backbone"] * (not self.backbone_paths)
+        if given.freeze_backbone and not self.backbone_paths:
+            needless.append("freeze_backbone")
+        problems = [
+            f"{option(each)} does not apply to {name}, which trains no backbone from "
+            f"rgbd_jax.backbones. Leave it out. {_settings_of(name, self.config.fields)}"
+            for each in needless
+        ]
+        if self.model.blank(self.spec).keys() - {"rgb", "depth"}:
+            problems += [
+                f"{option(each)} does not apply to {name}, whose inputs are computed once for each "
+                "photo. Leave it out."
+                for each in ("crop", "rotate", "jitter")
+                if getattr(given, each)
+            ]
+        refuse(problems)
+
+    @functools.cached_property
+    def variable_shapes(self) -> Variables:
+        """The shapes of the trained variables."""
+        name, size = self.spec.model, self.spec.size
+        try:
+            out, variables = self.model.shapes(self.spec, self.net)
+        except InputError:
+            raise
+        except Exception as error:  # A user's net can raise anything.
+            raise InputError(
+                f"{name} fails on inputs of {size}x{size}: {describe_failure(error)}\nIt is called "
+                "as net(rgb, depth, train=...), with arrays of shape (batch, height, width, 3) and "
+                "(batch, height, width, 1)."
+            ) from error
+        shape = getattr(as_prediction(out).logits, "shape", ())
+        if len(shape) != 4 or (shape[0], shape[3]) != (1, 1) or "params" not in variables:
+            raise InputError(
+                f"{name} must have parameters, and return logits of shape (batch, height, width, "
+                f"1) or a rgbd_jax.nets.Prediction. For one scene it returns {out}."
+            )
+        return variables
+
+    @functools.cached_property
+    def backbone_paths(self) -> list[KeyPath]:
+        """Where the net's backbones are among its parameters."""
+        return list(backbones.find(self.variable_shapes["params"]))
 
     def with_origins(self, exemplars: str | None) -> "Plan":
         """Notes in the spec the exemplars' fingerprint, and any backbone that stays outside."""
         spec = dataclasses.replace(self.spec, exemplars=exemplars)
-        if self.settings.backbone:
-            spec = self.model.describe_backbone(spec, self.settings.backbone)
-        return dataclasses.replace(self, spec=spec)
+        plan = dataclasses.replace(
+            self, spec=self.model.pretraining.describe(spec, self.config.backbone)
+        )
+        vars(plan).update({k: v for k, v in vars(self).items() if k not in vars(plan)})  # Caches.
+        return plan
 
     @property
     def roles(self) -> tuple[Role, ...]:
         """What every scene needs besides its photo."""
-        sensed = self.model.needs_depth and not self.spec.depth_plus
-        return ("depth", "mask") if sensed else ("mask",)
-
-    @property
-    def transfers(self) -> bool:
-        """Whether it needs an exemplar database."""
-        return self.spec.depth_plus or self.model.transfers
+        return ("depth", "mask") if self.model.depth.required else ("mask",)
 
     @property
     def precision(self) -> str:
-        """Of the activations."""
-        return self.settings.precision or activation_precision()
+        """The precision of the activations."""
+        return self.config.precision or activation_precision()
 
     @property
     def batch(self) -> int:
-        """Scenes per step."""
-        assert self.settings.batch
-        return self.settings.batch
+        """The number of scenes in a step."""
+        return self.config.batch or self.recipe.batch
+
+    @property
+    def seed(self) -> int:
+        """The seed of all that is random."""
+        return self.config.seed or 0
+
+    @property
+    def augment(self) -> Augment:
+        """The recipe's augmentation, followed by those that the options ask for."""
+        config, augments = self.config, [self.recipe.augment]
+        if config.crop or config.rotate:
+            augments.append(crops(config.crop or 1, config.rotate or 0))
+        return chain(*augments, *([colour_jitter(config.jitter)] if config.jitter else []))
 
     def spans(self, samples: int) -> list[Span]:
         """Shares the steps among the stages by their epochs, with at least one for each."""
-        stages = self.recipe.stages(self.net)
+        stages, epoch = self.recipe.stages(self.net), math.ceil(samples / self.batch)
         epochs = list(itertools.accumulate(stage.epochs for stage in stages))
-        usual = max(epochs[-1] * math.ceil(samples / self.batch), self.recipe.least_steps)
-        total = self.settings.steps or self.recipe.steps or usual
+        usual = self.recipe.steps or max(epochs[-1] * epoch, self.recipe.least_steps)
+        total = self.config.steps or (self.config.epochs or 0) * epoch or usual
         if total < len(stages):
             raise InputError(f"--steps must be at least {len(stages)}, one for each stage.")
         spans, start = [], 0
         for index, stage in enumerate(stages):
             latest = total - (len(stages) - 1 - index)
             stop = min(max(round(total * epochs[index] / epochs[-1]), start + 1), latest)
-            schedule = stage.schedule(self.settings.learning_rate or self.recipe.rate, stop - start)
-            inputs = stage.inputs or self.model.inputs
-            spans.append(Span(stage, start, stop, schedule, stage.optimizer(schedule), inputs))
+            spans.append(self._span(stage, start, stop))
             start = stop
         return spans
+
+    def _span(self, stage: Stage, start: int, stop: int) -> Span:
+        schedule = stage.schedule(self.config.learning_rate or self.recipe.rate, stop - start)
+        optimizer, frozen = stage.optimizer(schedule), stage.frozen
+        rate = 1 if self.config.backbone == RANDOM else self.recipe.backbone_rate
+
+        def in_backbone(path: KeyPath) -> bool:
+            whole = (stage.part, *path) if stage.part else path
+            return any(whole[: len(root)] == root for root in self.backbone_paths)
+
+        if self.config.freeze_backbone or not rate:
+            stage = dataclasses.replace(stage, frozen=lambda p: frozen(p) or in_backbone(p))
+        elif rate != 1 and self.backbone_paths:
+            optimizer = optax.chain(optimizer, slowing(rate, in_backbone))
+        return Span(stage, start, stop, schedule, optimizer, stage.inputs or self.model.inputs)
+
+
+def _with_fields(choice: Choice, model: Model, config: TrainingConfig) -> tuple[nn.Module, Model]:
+    """Gives each setting to the net or to the source of depth, whichever has such a field."""
+    of_net, of_depth = defaults_of(model.net) | dict(choice.fields), values_of(model.depth)
+    known = of_depth | of_net
+    refuse(
+        f"'{name}' does not apply to {choice.name}. {_settings_of(choice.name, known)} The options "
+        f"of training are {', '.join(OPTIONS[:-1])}."
+        for name in config.fields
+        if name not in known
+    )
+    for name, value in config.fields.items():
+        kind, values = (model.net, of_net) if name in of_net else (type(model.depth), of_depth)
+        values[name] = checked(kind, name, value)
+        if not is_plain(values[name]):
+            raise InputError(f"'{name}' is set to code. Give --model an instance that has it.")
+    if "backbone" in of_net and config.backbone not in (None, RANDOM):
+        of_net["backbone"] = _architecture(config, of_net["backbone"])
+    refuse(
+        f"{choice.name} has no default for '{name}'. Give it one with --set {name}=VALUE."
+        for name, value in of_net.items()
+        if value is dataclasses.MISSING
+    )
+    try:
+        net = model.net(**of_net)
+    except Exception as error:  # Its `__post_init__` can raise anything.
+        raise InputError(f"{choice.name} cannot be built: {describe_failure(error)}") from error
+    return net, dataclasses.replace(model, depth=dataclasses.replace(model.depth, **of_depth))
+
+
+def _architecture(config: TrainingConfig, field: Any) -> Any:
+    """Returns the value of a net's field `backbone` that fits the weights of `--backbone`."""
+    found = backbones.architecture_of(str(config.backbone))
+    if "backbone" not in config.fields:
+        return found
+    if backbones.architecture_of(str(field)) != found:
+        raise InputError(
+            f"--backbone gives weights of {found}, and the field 'backbone' is set to {field}. "
+            "Leave one of them out."
+        )
+    return field
+
+
+def _settings_of(name: str, fields: Mapping[str, Any]) -> str:
+    return f"The settings of {name} are {', '.join(fields) or 'none'}."

@@ -3,11 +3,10 @@
 import contextlib
 import dataclasses
 import importlib.metadata
-import json
 import platform
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,18 +15,19 @@ from rgbd_jax._util.runs import Run
 from rgbd_jax._util.storage import locked, remove_partial_files, replacing
 from rgbd_jax.data.audit.surveys import Survey, fingerprint_all
 from rgbd_jax.errors import InputError
-from rgbd_jax.models.spec import Spec
-from rgbd_jax.training.config import Settings, option
+from rgbd_jax.models.depth_sources import Exemplars
+from rgbd_jax.models.fields import as_stored, defaults_of
+from rgbd_jax.training.config import option
+from rgbd_jax.training.plan import Plan
+from rgbd_jax.training.scenes import Surveys
 from rgbd_jax.weights.origins import training_data_of
-
-if TYPE_CHECKING:
-    from rgbd_jax.transfer.database import Database
 
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy")
 
 
-def describe(spec: Spec, surveys: Sequence[Survey], database: "Database | None") -> dict[str, Any]:
-    """Returns the rest of a new run's record, besides its settings."""
+def describe(plan: Plan, scenes: Surveys, exemplars: Exemplars | None) -> dict[str, Any]:
+    """Returns a new run's record."""
+    surveys = scenes.training
     splits = [
         {
             "name": survey.split.name,
@@ -40,14 +40,21 @@ def describe(spec: Spec, surveys: Sequence[Survey], database: "Database | None")
     data = {
         "fingerprint": fingerprint_all(surveys),
         "splits": splits,
-        "exemplars": database and database.key,
+        "exemplars": exemplars and exemplars.key,
+        "validation": fingerprint_all(scenes.validation) if scenes.validation else None,
     }
     return {
-        "spec": dataclasses.asdict(spec),
+        "settings": _settings(plan),
+        "spec": dataclasses.asdict(plan.spec),
         "data": data,
         "versions": _versions(),
         "finished": False,
     }
+
+
+def _settings(plan: Plan) -> dict[str, Any]:
+    """The model goes by its name, so that a run resumes after its file has moved."""
+    return plan.config.settings() | {"model": plan.spec.model}
 
 
 def _versions() -> dict[str, str]:
@@ -56,13 +63,13 @@ def _versions() -> dict[str, str]:
 
 
 def store_origins(
-    run: Run, surveys: Sequence[Survey], database: "Database | None", init: str | None
+    run: Run, surveys: Sequence[Survey], exemplars: Exemplars | None, init: str | None
 ) -> None:
     """Keeps its exemplars, and what identifies each photo whose mask the run or its `init` saw."""
     signatures = [facts.signature for survey in surveys for facts in survey.facts]
-    if database is not None:
-        signatures.extend(database.tables["signature"])
-        database.copy_to(run.exemplars)
+    if exemplars is not None:
+        signatures.extend(exemplars.tables["signature"])
+        exemplars.copy_to(run.exemplars)
     if run.signatures.exists():  # The run that it started from may be gone by now.
         return
     if init and (earlier := training_data_of(init)):
@@ -75,8 +82,13 @@ def _save(path: Path, array: np.ndarray) -> None:
         np.save(file, array)
 
 
-def check_same_run(run: Run, record: dict[str, Any]) -> dict[str, Any] | None:
-    """Returns the record in the run's folder, if any. Raises InputError if it is another run's."""
+def check_same_run(
+    run: Run, plan: Plan, record: dict[str, Any] | None = None
+) -> dict[str, Any] | None:
+    """Returns the record in the run's folder, if any. Raises InputError if it is another run's.
+
+    The data is compared too, once the new `record` is known.
+    """
     if not run.record.exists():
         if run.folder.is_file() or any(not p.name.startswith(".") for p in run.folder.glob("*")):
             raise InputError(
@@ -84,26 +96,38 @@ def check_same_run(run: Run, record: dict[str, Any]) -> dict[str, Any] | None:
             )
         return None
     stored = run.read()
-    # A setting that the stored run's release did not have counts as its default.
-    before = {**dataclasses.asdict(Settings()), **stored["settings"]}
-    changes = [
-        f"{option(name)} was {before[name]} and is now {value}"
-        for name, value in record["settings"].items()
-        if json.dumps(value) != json.dumps(before[name])
-    ]
-    if "data" in record and record["data"]["fingerprint"] != stored["data"]["fingerprint"]:
+    changes = list(_changed_settings(stored, plan))
+    if record and record["data"]["fingerprint"] != stored["data"]["fingerprint"]:
         was = ", ".join(
             f"{split['count']} of {split['name']}" for split in stored["data"]["splits"]
         )
         changes.append(f"the training scenes or their polarity differ from its {was}")
-    if "data" in record and record["data"]["exemplars"] != stored["data"]["exemplars"]:
-        changes.append("the exemplars of Depth+ differ")
+    if record and record["data"]["exemplars"] != stored["data"]["exemplars"]:
+        changes.append("the exemplars differ")
+    chooses = record and plan.config.keep_best
+    if record and chooses and record["data"]["validation"] != stored["data"].get("validation"):
+        changes.append("the scenes of --val differ")
     if changes:
         raise InputError(
             f"{run.folder} holds a run with other settings: {'; '.join(changes)}. Repeat its "
             "command to resume it, or choose another --out."
         )
     return stored
+
+
+def _changed_settings(stored: dict[str, Any], plan: Plan) -> Iterator[str]:
+    """A setting that the stored run did not have yet counts as its default."""
+    before, now = dict(stored["settings"]), _settings(plan)
+    old_fields = defaults_of(type(plan.model.depth)) | defaults_of(plan.model.net)
+    old_fields |= before.pop("fields")
+    for name, value in now.pop("fields").items():
+        if as_stored(old_fields[name]) != as_stored(value):
+            yield f"the field '{name}' was {old_fields[name]} and is now {value}"
+    if (code := list(stored["spec"].get("code_fields", ()))) != list(plan.spec.code_fields):
+        yield f"the fields with code were {code} and are now {list(plan.spec.code_fields)}"
+    for name, value in now.items():
+        if (before.get(name) or None) != (value or None):  # False is a switch's default.
+            yield f"{option(name)} was {before.get(name)} and is now {value}"
 
 
 @contextlib.contextmanager

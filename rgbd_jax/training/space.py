@@ -5,21 +5,19 @@ import logging
 import random
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 
 from rgbd_jax._util import disk
 from rgbd_jax._util.parallel import thread_map
 from rgbd_jax._util.storage import cache_dir
+from rgbd_jax.models.depth_sources import Exemplars
 from rgbd_jax.training.loop import PICTURED_SCENES, PICTURES_PER_STAGE, Loop
 from rgbd_jax.training.start import prepare_sample
 from rgbd_jax.training.step import start_stage
 from rgbd_jax.weights.checkpoints import KEPT
 from rgbd_jax.weights.files import Variables
-
-if TYPE_CHECKING:
-    from rgbd_jax.transfer.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +30,12 @@ Needs = dict[str, float]  # Bytes, by what takes them.
 
 
 def announce_space(
-    loop: Loop, done: int, variables: Variables, database: "Database | None"
+    loop: Loop, done: int, variables: Variables, exemplars: Exemplars | None
 ) -> None:
     """Logs what the steps after `done` add to each folder, and warns if a disk has less free."""
     cache_dir().mkdir(parents=True, exist_ok=True)
     places = {
-        loop.run.folder: _in_run(loop, done, variables, database),
+        loop.run.folder: _in_run(loop, done, variables, exemplars),
         cache_dir(): _in_cache(loop, done),
     }
     by_disk: dict[int, list[Path]] = {}
@@ -57,17 +55,17 @@ def announce_space(
             )
 
 
-def _in_run(loop: Loop, done: int, variables: Variables, database: "Database | None") -> Needs:
+def _in_run(loop: Loop, done: int, variables: Variables, exemplars: Exemplars | None) -> Needs:
     run, spans = loop.run, [span for span in loop.spans if span.stop > done]
     states = (jax.eval_shape(functools.partial(start_stage, span), variables) for span in spans)
     # The oldest checkpoint goes only once a new one is whole.
     checkpoints = (KEPT + 1) * max(map(_bytes_in, states), default=0)
     pictures = sum(min(span.stop - span.start, PICTURES_PER_STAGE) for span in spans)
-    exemplars = _bytes_in(dict(database.tables)) if database else 0
+    copied = _bytes_in(dict(exemplars.tables)) if exemplars else 0
     return {
         "checkpoints": max(checkpoints - disk.size_of(run.checkpoints.rglob("*")), 0),
-        "weights": _bytes_in(variables),
-        "exemplars": 0 if run.exemplars.exists() else exemplars,
+        "weights": _bytes_in(variables) * (2 if loop.plan.config.keep_best else 1),
+        "exemplars": 0 if run.exemplars.exists() else copied,
         "logs": (loop.spans[-1].stop - done) * _STEP_BYTES
         + pictures * min(loop.plan.batch, PICTURED_SCENES) * _PICTURE_BYTES,
     }

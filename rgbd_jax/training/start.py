@@ -5,10 +5,11 @@ from pathlib import Path
 
 import jax
 
+from rgbd_jax.data.examples import Example
 from rgbd_jax.data.samples import Sample
-from rgbd_jax.data.spool import Example
 from rgbd_jax.errors import InputError, about
-from rgbd_jax.models.base import Prepare
+from rgbd_jax.models.depth_sources import Prepare
+from rgbd_jax.models.pretraining import RANDOM
 from rgbd_jax.models.spec import Spec
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.weights.backbones import check_backbone
@@ -19,23 +20,22 @@ log = logging.getLogger(__name__)
 
 def first_variables(plan: Plan) -> Variables:
     """Returns the weights of `--init`, or else random ones around the backbone's."""
-    settings, model = plan.settings, plan.model
-    if settings.init is None:
-        variables = model.initial_variables(plan.spec, settings.seed)
-        pretrained = settings.backbone not in (None, "random")
-        return model.load_backbone(variables, str(settings.backbone)) if pretrained else variables
-    variables, stored = read_weights(weights_path(settings.init))
+    config, model = plan.config, plan.model
+    if config.init is None:
+        variables = model.initial_variables(plan.spec, plan.seed, plan.net)
+        is_random = config.backbone == RANDOM
+        return variables if is_random else model.load_backbone(variables, config.backbone)
+    variables, stored = read_weights(weights_path(config.init))
     found, wanted = (
-        jax.tree.map(lambda leaf: leaf.shape, tree)
-        for tree in (variables, model.variable_shapes(plan.spec))
+        jax.tree.map(lambda leaf: leaf.shape, tree) for tree in (variables, plan.variable_shapes)
     )
-    if (stored["model"], found) != (settings.model, wanted):
+    if (stored["model"], found) != (plan.spec.model, wanted):
         raise InputError(
-            f"The weights to start from ({settings.init}) are of {stored['model']} with "
+            f"The weights to start from ({config.init}) are of {stored['model']} with "
             f"{stored['options']}. Give --model {stored['model']} and the same settings, or other "
             "weights as --init."
         )
-    if not Spec.from_stored(stored, Path(settings.init)).suits(plan.spec.size):
+    if not Spec.from_stored(stored, Path(config.init)).suits(plan.spec.size):
         log.warning(
             f"The weights to start from are for {stored['size']} px and fail at {plan.spec.size}, "
             "so a short run will end worse than they are. Keep --size within a factor of 2."

@@ -117,6 +117,11 @@ def read_header(path: Path) -> dict[str, Any]:
         return _header(tensors, path)
 
 
+def read_description(path: Path) -> dict[str, Any]:
+    """Returns the description that was written with a file's variables."""
+    return {key: value for key, value in read_header(path).items() if key not in _ABOUT_THE_FILE}
+
+
 def read_training_data(path: Path) -> TrainingData | None:
     """Returns what a file itself records of its training data. Version 1 records nothing."""
     with open_tensors(path) as tensors:
@@ -133,4 +138,4 @@ def read_weights(path: Path) -> tuple[Variables, dict[str, Any]]:
     variables = traverse_util.unflatten_dict(flat, sep="/")
     if header["crc32"] != checksum(variables):
         raise _damaged(path)
-    return variables, {key: value for key, value in header.items() if key not in _ABOUT_THE_FILE}
+    return variables, read_description(path)

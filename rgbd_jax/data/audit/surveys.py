@@ -78,6 +78,29 @@ class Survey:
         copied = has_copy(np.array([facts.signature for facts in self.facts]), signatures)
         return [sample.name for sample in itertools.compress(self.split.samples, copied)]
 
+    def is_largely_among(self, signatures: Float32[np.ndarray, "n 1024"]) -> bool:
+        """Tells whether over a fifth of the photos are. A few copies across splits are usual."""
+        return 5 * len(self.overlap(signatures)) > len(self.facts)
+
+    def subset(self, indices: Sequence[int], name: str) -> "Survey":
+        """Returns the survey of some of the samples. They keep their polarity."""
+        places = {index: place for place, index in enumerate(indices)}
+        samples = [self.split.samples[index] for index in indices]
+        polarities = (
+            dataclasses.replace(p, indices=[places[i] for i in p.indices if i in places])
+            for p in self.polarities
+        )
+        return Survey(
+            dataclasses.replace(self.split, name=name, samples=samples),
+            [self.facts[index] for index in indices],
+            [source for source in polarities if source.indices],
+        )
+
+
+def signatures_of(surveys: Iterable[Survey]) -> Float32[np.ndarray, "n 1024"]:
+    """Returns the signature of every photo."""
+    return np.array([facts.signature for found in surveys for facts in found.facts])
+
 
 def fingerprint_all(surveys: Iterable[Survey]) -> str:
     """Returns a SHA-256 of the stems, the pixels and the polarity that each scene was given."""

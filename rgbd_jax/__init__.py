@@ -6,7 +6,7 @@ __version__ = "0.1.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
-    submodules=["data", "images", "metrics", "nets", "transfer", "weights"],
+    submodules=["backbones", "data", "images", "metrics", "nets", "transfer", "weights"],
     submod_attrs={
         "errors": ["InputError"],
         "predict.detection": ["Detection"],

@@ -25,6 +25,27 @@ def convolve(
     return _plain(x, kernel, bias, dilation=dilation, relu=relu)
 
 
+def convolve_strided(
+    x: Float[Array, "b h w c"],
+    kernel: Float[Array, "k k c f"],
+    bias: Float[Array, " f"],
+    stride: int,
+    dilation: int,
+    relu: bool,
+) -> Float[Array, "b h/stride w/stride f"]:
+    """Convolves at a stride. Both ends are padded alike, as in PyTorch and unlike XLA's `SAME`."""
+    margin = len(kernel) // 2 * dilation
+    y = jax.lax.conv_general_dilated(
+        x,
+        kernel.astype(x.dtype),
+        window_strides=(stride, stride),
+        padding=[(margin, margin)] * 2,
+        rhs_dilation=(dilation, dilation),
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+    ) + bias.astype(x.dtype)
+    return jax.nn.relu(y) if relu else y
+
+
 def _plain(x: Array, kernel: Array, bias: Array, *, dilation: int = 1, relu: bool = False) -> Array:
     y = _product(x, kernel, dilation) + bias.astype(x.dtype)
     return jax.nn.relu(y) if relu else y

@@ -1,8 +1,10 @@
-"""The DINOv2 vision transformer (Oquab et al., 2023), as a frozen encoder of colour."""
+"""The DINOv2 vision transformer (Oquab et al., 2023)."""
 
+import cv2
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from rgbd_jax.nets.layers import Dense, standardise, to_patches
@@ -37,16 +39,25 @@ class DINOv2(nn.Module):
 
     The input is in [0, 1], with sides that are multiples of 14. The defaults are those of
     `facebook/dinov2-small`, whose parameters `rgbd_jax.weights.dinov2_params` gives.
+
+    Attributes:
+        width: The number of channels in a token.
+        taps: The numbers of the blocks whose tokens are returned, from 1.
+        grid: The rows and columns of the stored positions, which each call resizes to fit its
+            image. With None they are stored for the image given to `init`, and fit only that size.
     """
 
     width: int = 384
     taps: tuple[int, ...] = (6, 9, 12)
+    grid: tuple[int, int] | None = None
 
     @nn.compact
     def __call__(self, rgb: Float[Array, "b h w 3"]) -> Float[Array, "b h/14 w/14 taps*width"]:
         patches = Dense(self.width, name="embedding")(to_patches(standardise(rgb), PATCH))
         start = nn.initializers.normal(0.02)
-        patches += self.param("positions", start, patches.shape[1:])
+        grid = patches.shape[1:3]
+        positions = self.param("positions", start, (*(self.grid or grid), self.width))
+        patches += positions if self.grid is None else _bicubic(positions, *grid)
         summary = self.param("summary", start, (self.width,))
         x = _prepend(jax.lax.collapse(patches, 1, 3), summary)
         norm, tapped = nn.LayerNorm(name="norm"), []
@@ -55,6 +66,15 @@ class DINOv2(nn.Module):
             if index in self.taps:
                 tapped.append(norm(x[:, 1:]).reshape(patches.shape))
         return jnp.concatenate(tapped, -1)
+
+
+def _bicubic(x: Float[Array, "h w c"], rows: int, columns: int) -> Float[Array, "rows columns c"]:
+    """Resizes with OpenCV's bicubic weights, which are PyTorch's. JAX's have another kernel."""
+    down, across = (
+        cv2.resize(np.eye(old, dtype=np.float32), (old, new), interpolation=cv2.INTER_CUBIC)
+        for old, new in zip(x.shape[:2], (rows, columns), strict=True)
+    )
+    return jnp.einsum("jw,iwc->ijc", across, jnp.einsum("ih,hwc->iwc", down, x))
 
 
 @keeping_batch

@@ -16,10 +16,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from rgbd_jax.errors import InputError
 from rgbd_jax.nets import fast
-from rgbd_jax.nets.convolution import convolve
+from rgbd_jax.nets.convolution import convolve, convolve_strided
 from rgbd_jax.nets.meshes import keeping_batch
-from rgbd_jax.nets.normalisation import NormReLU
+from rgbd_jax.nets.normalisation import EPSILON, MOMENTUM, NormReLU
 
 # A normal distribution, as the paper asks, with the variance of PyTorch's default initialiser.
 NORMAL = nn.initializers.variance_scaling(1 / 3, "fan_in", "normal")
@@ -57,6 +58,17 @@ def check_maps(*maps: Array) -> None:
         )
 
 
+def check_images(images: Array, multiple: int) -> None:
+    """Raises InputError unless these are grey or colour images whose sides `multiple` divides."""
+    shape = images.shape
+    if len(shape) != 4 or shape[3] not in (1, 3) or any(side % multiple for side in shape[1:3]):
+        raise InputError(
+            f"Expected images of shape (batch, height, width, 1 or 3) with height and width "
+            f"multiples of {multiple}; got {shape}."
+        )
+    check_maps(images)
+
+
 def recomputed(call: Call) -> Call:
     """Makes a method keep only its inputs for the gradient, on a CPU and where its maps are large.
 
@@ -75,20 +87,23 @@ def recomputed(call: Call) -> Call:
 
 
 class Conv(nn.Module):
-    """A stride-1 convolution with a bias that keeps height and width."""
+    """A convolution with a bias, padded so that at stride 1 it keeps height and width."""
 
     features: int
     size: int = 3
     dilation: int = 1
     kernel_init: nn.initializers.Initializer = NORMAL
     relu: bool = False
+    stride: int = 1
 
     @nn.compact
-    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w features"]:
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b _ _ features"]:
         check_maps(x)
         shape = (self.size, self.size, x.shape[-1], self.features)
         kernel = self.param("kernel", self.kernel_init, shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        if self.stride > 1:
+            return convolve_strided(x, kernel, bias, self.stride, self.dilation, self.relu)
         return convolve(x, kernel, bias, dilation=self.dilation, relu=self.relu)
 
 
@@ -116,15 +131,26 @@ class ConvBlock(nn.Module):
     features: int
     size: int = 3
     dilation: int = 1
+    stride: int = 1
+    relu: bool = True
 
     @nn.compact
     def __call__(
         self, x: Float[Array, "b h w c"], *, train: bool
-    ) -> Float[Array, "b h w features"]:
+    ) -> Float[Array, "b _ _ features"]:
         # `for_inference` folds the norm into the convolution, and drops its variables.
         folded = not self.is_initializing() and not self.has_variable("params", "norm")
-        x = Conv(self.features, self.size, self.dilation, relu=folded, name="conv")(x)
-        return x if folded else NormReLU(name="norm")(x, train=train)
+        relu = folded and self.relu
+        x = Conv(
+            self.features, self.size, self.dilation, relu=relu, stride=self.stride, name="conv"
+        )(x)
+        if folded:
+            return x
+        if self.relu:
+            return NormReLU(name="norm")(x, train=train)
+        return nn.BatchNorm(
+            not train, momentum=MOMENTUM, epsilon=EPSILON, dtype=x.dtype, name="norm"
+        )(x)
 
 
 class SaliencyHead(nn.Module):
@@ -161,10 +187,17 @@ class SqueezeExcite(nn.Module):
 def resize_like(
     x: Float[Array, "b _ _ c"], like: Float[Array, "b h w _"]
 ) -> Float[Array, "b h w c"]:
+    """Resizes `x` to the height and width of `like`."""
+    return resize(x, *like.shape[1:3])
+
+
+def resize(x: Float[Array, "b _ _ c"], height: int, width: int) -> Float[Array, "b height width c"]:
     """Resizes bilinearly, as PyTorch does with `align_corners=False`."""
-    if like.shape[1:3] == (2 * x.shape[1], 2 * x.shape[2]) and x.shape[3] > 1:
+    if (height, width) == x.shape[1:3]:
+        return x
+    if (height, width) == (2 * x.shape[1], 2 * x.shape[2]) and x.shape[3] > 1:
         return _double(_double(x, 2), 1)
-    return jax.image.resize(x, (*like.shape[:3], x.shape[3]), "bilinear", antialias=False)
+    return jax.image.resize(x, (x.shape[0], height, width, x.shape[3]), "bilinear", antialias=False)
 
 
 @functools.partial(jax.jit, static_argnums=1)

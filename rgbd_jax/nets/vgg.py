@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from rgbd_jax.nets.layers import Conv, max_pool, recomputed, standardise
+from rgbd_jax.nets.layers import Conv, check_images, max_pool, recomputed, standardise
 
 CHANNELS = (64, 128, 256, 512, 512)
 CONVOLUTIONS = (2, 2, 3, 3, 3)
@@ -56,9 +56,5 @@ def scaled_channels(width: int) -> tuple[int, ...]:
 
 
 def _standardise(image: Float[Array, "b h w _"]) -> Float[Array, "b h w _"]:
-    if image.ndim != 4 or image.shape[3] == 2 or any(n % STRIDE for n in image.shape[1:3]):
-        raise ValueError(
-            f"Expected images of shape (batch, height, width, 1 or 3) with height and width "
-            f"multiples of {STRIDE}; got {image.shape}."
-        )
+    check_images(image[..., :3], STRIDE)
     return jnp.concatenate([standardise(image[..., :3]), image[..., 3:]], -1)

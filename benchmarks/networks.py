@@ -50,14 +50,16 @@ def frames(count: int) -> Iterator[tuple[Any, Any, Any]]:
 def write_inputs(folder: str, dinov2: str) -> tuple[str, str]:
     import jax
 
-    from rgbd_jax.training.config import Settings
+    from rgbd_jax.training.config import TrainingConfig
     from rgbd_jax.training.plan import Plan
     from rgbd_jax.weights import write_weights
 
     for index, parts in enumerate(frames(PHOTOS)):
         save_scene(Path(folder, "data"), str(index), parts)
     for model, backbone in (("bpgnet", "random"), ("bpgnet-lite", dinov2)):
-        plan = Plan.of(Settings(model=model, recipe="fast", backbone=backbone)).with_origins(None)
+        plan = Plan.of(TrainingConfig(model=model, recipe="fast", backbone=backbone)).with_origins(
+            None
+        )
         variables = plan.model.initial_variables(plan.spec, 0)
         write_weights(
             Path(folder, f"{model}.safetensors"), variables, dataclasses.asdict(plan.spec)
@@ -74,11 +76,12 @@ def predict(weights: str, repeats: int) -> float:
 
 def literal_windows(weights: str) -> list[float]:
     """Returns each photo's seconds with MNSSF's literal windows; the first includes compiling."""
-    from rgbd_jax.predict.predictor import Predictor, read_model
+    from rgbd_jax.predict.loading import read_trained
+    from rgbd_jax.predict.predictor import Predictor
 
-    spec, *rest = read_model(weights)
-    spec = dataclasses.replace(spec, options=spec.options | {"windows": "literal"})
-    predictor, times = Predictor(spec, *rest), []
+    trained = read_trained(weights)
+    literal = dataclasses.replace(trained, net=trained.net.clone(windows="literal"))
+    predictor, times = Predictor(literal), []
     for rgb, depth, _ in frames(3):
         start = time.perf_counter()
         predictor(rgb, depth)
@@ -93,12 +96,12 @@ def step(repeats: int) -> float:
     runtime.lay_out_heap()
     runtime.cache_compilation()
     from rgbd_jax.images.frames import Frame
-    from rgbd_jax.training.config import Settings
+    from rgbd_jax.training.config import TrainingConfig
     from rgbd_jax.training.hosts import Devices
     from rgbd_jax.training.plan import Plan
     from rgbd_jax.training.step import make_step, start_stage
 
-    plan, devices = Plan.of(Settings()), Devices.for_batch(1)
+    plan, devices = Plan.of(TrainingConfig()), Devices.for_batch(1)
     span, rows = (
         plan.spans(PHOTOS)[-1],
         [plan.spec.preprocess(Frame(*f), "dark") for f in frames(4)],
@@ -123,13 +126,13 @@ def pipeline(folder: str) -> tuple[float, float]:
 
     runtime.one_thread_per_call()
     runtime.keep_freed_memory()
-    from rgbd_jax.data.pipeline import batches
+    from rgbd_jax.data.pipeline import stream_batches
     from rgbd_jax.data.sources import open_splits
-    from rgbd_jax.training.config import Settings
+    from rgbd_jax.training.config import TrainingConfig
     from rgbd_jax.training.plan import Plan
 
-    plan, samples = Plan.of(Settings()), open_splits(folder)[0].samples
-    stream = batches(
+    plan, samples = Plan.of(TrainingConfig()), open_splits(folder)[0].samples
+    stream = stream_batches(
         samples,
         lambda s: plan.spec.preprocess(s.read(), "dark"),
         plan.recipe.augment,

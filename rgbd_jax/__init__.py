@@ -8,7 +8,17 @@ __version__ = "0.1.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
-    submodules=["data", "images", "metrics", "models", "nets", "runtime", "transfer", "weights"],
+    submodules=[
+        "backbones",
+        "data",
+        "images",
+        "metrics",
+        "models",
+        "nets",
+        "runtime",
+        "transfer",
+        "weights",
+    ],
     submod_attrs={
         "api.ablate": ["ablate"],
         "api.audit": ["audit"],

@@ -1,6 +1,7 @@
 """The manual's code runs, and its commands run on tiny data or at least parse."""
 
 import importlib.util
+import json
 import os
 import re
 import shlex
@@ -9,15 +10,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
+import rgbd_jax
 from rgbd_jax.cli.main import app
 from rgbd_jax.models import MODELS
 from tests.support import ROOT, TINY, scene, write_set
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SMALL = {
-    "bpgnet-lite": ["--size", "56", "--steps", "3", "--batch", "4"],
+    "bpgnet-lite": ["--size", "196", "--steps", "3", "--batch", "4"],
     "ablate": [
         "--width",
         "2",
@@ -105,11 +109,32 @@ def test_commands_parse_and_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/bpgnet.md", "docs/depth-plus.md", "docs/evaluation.md"]
-)
-def test_a_pages_code(page):
-    run_code(page)
+def overlap(saliency, mask):
+    found, truth = np.asarray(saliency) > 0.5, mask > 0
+    return (found & truth).sum() / (found | truth).sum()
+
+
+def test_the_readmes_code_finds_and_scores_the_object():
+    names = run_code("README.md")
+    assert (
+        overlap(names["saliency"], names["mask"]) > 0.7 and 0.8 < names["scores"]["s_measure"] < 1
+    )
+
+
+def test_the_code_on_bpgnet_gives_every_map_and_a_loss():
+    names = run_code("docs/bpgnet.md")
+    assert len(names["out"].sides) == 22 and 1 < names["loss"] < np.inf
+
+
+def test_the_code_on_depth_plus_lifts_the_object():
+    names = run_code("docs/depth-plus.md")
+    depth, mask = names["result"].depth_plus, names["mask"] > 0
+    assert depth[mask].mean() > depth[~mask].mean() + 0.1
+
+
+def test_the_code_on_evaluation_scores_a_perfect_map():
+    names = run_code("docs/evaluation.md")
+    assert names["scores"]["mae"] == names["summary"].scores["mae"] == 0
 
 
 def test_prediction(cli):
@@ -117,7 +142,8 @@ def test_prediction(cli):
     for _, *words in commands("docs/prediction.md"):
         assert words[-1].endswith(".onnx") or cli(*words).status == 0
     assert Path("mine.safetensors").read_bytes() == Path("expected").read_bytes()
-    assert run_code("docs/prediction.md")["found"].cutout.shape == (48, 64, 4)
+    assert overlap(Image.open("maps/masks/photo.png"), scene(0)[2]) > 0.7
+    assert overlap(run_code("docs/prediction.md")["found"].cutout[..., 3] / 255, scene(0)[2]) > 0.7
 
 
 @needs("apache_beam")
@@ -133,8 +159,10 @@ def test_the_engineers_guide(cli):
     write_set(Path("mine"), "abcd")
     write_set(Path("held-out"), "ef", seed=20)
     run_commands(cli, "docs/guides.md", "From a camera's frames")
-    assert Path("results-tuned/cutouts/0001.png").exists()
-    assert run_code("docs/guides.md", "From a camera's frames")["mask"].shape == (48, 64)
+    alpha = np.asarray(Image.open("results/cutouts/0001.png"))[..., 3] / 255
+    assert overlap(alpha, scene(50)[2]) > 0.7
+    tuned = np.asarray(Image.open("results-tuned/cutouts/0001.png"))[..., 3] > 127
+    assert overlap(run_code("docs/guides.md", "From a camera's frames")["mask"], tuned) > 0.7
 
 
 def test_the_modules_in_a_users_own_loops():
@@ -144,7 +172,31 @@ def test_the_modules_in_a_users_own_loops():
 def test_a_model_added_as_the_architecture_says(cli):
     try:
         run_code("docs/architecture.md")
-        outcome = cli("train", "--model", "small", "--size", 32, "--data", "DIR", "--out", "small")
-        assert (outcome.status, Path("small/results.json").exists()) == (0, True)
+        options = ["--size", 32, "--width", 12, "--data", "DIR", "--out", "small"]
+        assert cli("train", "--model", "small", *options).status == 0
+        assert json.loads(Path("small/results.json").read_text())["s_measure"] > 0.6
+        assert rgbd_jax.load("small").variables["params"]["head"]["logits"]["kernel"].shape[2] == 12
     finally:
         MODELS.pop("small", None)
+
+
+@needs("jax2onnx")
+def test_a_users_model_goes_from_an_idea_to_its_table(cli, monkeypatch):
+    import onnxruntime
+
+    model, program = blocks("docs/own-model.md", "python")
+    assert len(model.splitlines()) <= 25 and "rgbd_jax" not in model
+    Path("net.py").write_text(model)
+    run_commands(cli, "docs/own-model.md")
+    results = json.loads(Path("report/results.json").read_text())["results"]
+    assert [row["method"] for row in results] == ["wide", "seed-0", "seed-1"]
+    scores = [row["s_measure"] for row in results]
+    assert len(set(scores)) == 3 and min(scores) > 0.55
+    assert rgbd_jax.evaluate(pred="maps", gt="DIR")["s_measure"] == pytest.approx(
+        scores[0], abs=0.01
+    )
+    assert onnxruntime.InferenceSession("wide.onnx").get_inputs()[0].shape[1:] == [64, 64, 3]
+    monkeypatch.syspath_prepend(Path.cwd())
+    exec(program, names := dict(zip(("rgb", "depth"), scene(0), strict=False)))
+    assert names["results"]["s_measure"] > 0.6 and names["logits"].shape == (8, 64, 64, 1)
+    assert names["inside"].features["Conv_0"].shape == (32, 32, 40)

@@ -8,10 +8,11 @@ import safetensors.numpy
 
 import rgbd_jax
 from rgbd_jax.cli.main import main
+from rgbd_jax.data import generate_scene
 from rgbd_jax.models import Spec
 from rgbd_jax.models.twophase import TWOPHASE
-from rgbd_jax.training.ablation import row_settings
-from rgbd_jax.training.config import Settings
+from rgbd_jax.training.ablation import row_configs
+from rgbd_jax.training.config import TrainingConfig
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.weights import read_weights, vgg16_dense_params
 from tests.support import invert, scene
@@ -40,12 +41,30 @@ def test_it_learns_in_two_stages_and_leaves_the_dense_layers_of_vgg_alone(run):
     assert [name for name, part in same.items() if any(jax.tree.leaves(part))] == ["fc6", "fc7"]
 
 
+def test_idsf_finds_an_object_that_only_depth_shows_and_mnssf_reads_its_map(run):
+    predictor, hidden = (
+        rgbd_jax.load(run),
+        [generate_scene(n, "colour-fails", 64) for n in range(4)],
+    )
+
+    def contrast(frame, depth):
+        inside = predictor.inspect(frame.rgb, depth, features=["idsf", "mnssf"])
+        first = jax.nn.sigmoid(inside.features["idsf"].logits[..., 0])
+        return first[frame.mask].mean() - first[~frame.mask].mean(), inside.features["mnssf"]
+
+    own, own_logits = zip(*(contrast(frame, frame.depth) for frame in hidden), strict=True)
+    flat, flat_logits = zip(*(contrast(frame, 0 * frame.depth) for frame in hidden), strict=True)
+    assert np.mean(own) > np.mean(flat) + 0.1
+    assert np.abs(np.subtract(own_logits, flat_logits)).max() > 0.01
+
+
 def test_a_moved_run_predicts_with_or_without_depth(run, dataset, tmp_path, cli, monkeypatch):
     moved = shutil.copytree(run, tmp_path / "moved")
     monkeypatch.setenv("RGBD_JAX_CACHE", str(tmp_path / "empty"))
     predictor = rgbd_jax.load(moved)
     with_depth, without = predictor(RGB, DEPTH), predictor(RGB)
-    assert ((with_depth > 0.5) == (MASK > 0)).mean() > 0.9
+    found = with_depth > 0.5
+    assert (found & (MASK > 0)).sum() / (found | (MASK > 0)).sum() > 0.5  # An empty map scores 0.
     assert np.abs(with_depth - without).max() > 1e-3
     np.testing.assert_allclose(predictor(RGB, invert(DEPTH)), with_depth, atol=5e-4)
     predictor(np.random.default_rng(0).integers(256, size=(9, 300, 3), dtype=np.uint8))
@@ -65,8 +84,6 @@ def test_an_ablation_row_runs_on_cached_cues(run, dataset, tmp_path, cli, monkey
         "depth-minus",
         "--steps",
         2,
-        "--backbone",
-        "unused",
     ]
     assert cli("train", *options, "--data", dataset / "train", "--out", tmp_path).status == 0
     assert not rgbd_jax.load(tmp_path).reads_depth
@@ -74,9 +91,9 @@ def test_an_ablation_row_runs_on_cached_cues(run, dataset, tmp_path, cli, monkey
 
 def test_each_ablation_row_has_its_channels():
     stems = []
-    for settings in row_settings(Settings(model="twophase", width=4)).values():
+    for settings in row_configs(TrainingConfig(model="twophase", fields={"width": 4})).values():
         plan = Plan.of(settings)
-        if mnssf := plan.model.variable_shapes(plan.spec)["params"].get("mnssf"):
+        if mnssf := plan.variable_shapes["params"].get("mnssf"):
             stems.append(mnssf["encoder"]["conv_1_1"]["kernel"].shape[2])
     assert stems == [4, 5, 6, 6, 6]
 
@@ -93,7 +110,7 @@ def test_drawn_superpixels_favour_the_object_without_biasing_the_loss():
 
 
 def test_the_recipe_paper():
-    spans = Plan.of(Settings(model="twophase")).spans(1500)
+    spans = Plan.of(TrainingConfig(model="twophase")).spans(1500)
     assert spans[-1].stop == 50_000 and not spans[-1].stage.frozen(("mnssf", "fc6", "kernel"))
     optimizer, weight = spans[-1].optimizer, np.float32(2)
     first, state = optimizer.update(np.float32(1), optimizer.init(weight), weight)

@@ -28,9 +28,7 @@ from rgbd_jax.nets.fast import fast_paths
 from rgbd_jax.nets.inference import for_inference, narrow_dense
 from rgbd_jax.nets.lite import STRIDE, BPGNetLite, GatedPrediction
 from rgbd_jax.nets.losses import bce_iou_loss, cross_entropy
-from rgbd_jax.weights.backbones import (
-    DINOV2_REPOSITORY,
-)
+from rgbd_jax.weights.backbones import DINOV2_REPOSITORY, dinov2_params
 from rgbd_jax.weights.checksums import checksum
 from rgbd_jax.weights.files import Variables
 
@@ -77,7 +75,12 @@ def _encode(params: Variables, rgb: UInt8[Array, "s s 3"]) -> dict[str, Array]:
     return {"features": jnp.rint(features / scale).astype(jnp.int8), "feature_scale": scale}
 
 
-_ENCODER = SeparateBackbone(DINOV2_REPOSITORY, key="encoder", module=DINOv2)
+_ENCODER = SeparateBackbone(
+    DINOV2_REPOSITORY,
+    key="encoder",
+    module=DINOv2,
+    read=lambda size, source: dinov2_params((size // PATCH,) * 2, source),
+)
 
 
 class _Lite(Model):

@@ -11,8 +11,7 @@ import jax.numpy as jnp
 from rgbd_jax import backbones
 from rgbd_jax._util.notices import say_once
 from rgbd_jax.models.spec import Spec
-from rgbd_jax.nets.dinov2 import PATCH
-from rgbd_jax.weights.backbones import backbone_checksum, check_backbone, dinov2_params
+from rgbd_jax.weights.backbones import backbone_checksum, check_backbone
 from rgbd_jax.weights.files import Variables
 
 RANDOM = "random"  # The source that stands for no pretraining.
@@ -55,11 +54,13 @@ class SeparateBackbone(StoredBackbone):
 
     Attributes:
         key: Its name among the net's parameters.
-        module: Builds it.
+        module: Builds it, for random weights.
+        read: Returns its parameters, given the side of its inputs and a source.
     """
 
     key: str
     module: Callable[[], nn.Module]
+    read: Callable[[int, str], Variables]
 
     def describe(self, spec: Spec, source: str | None) -> Spec:
         """Notes the backbone's source and checksum."""
@@ -86,6 +87,6 @@ class SeparateBackbone(StoredBackbone):
         photo = jax.ShapeDtypeStruct((1, spec.size, spec.size, 3), jnp.float32)
         if spec.backbone_crc32 is None:
             return dict(self.module().lazy_init(jax.random.key(0), photo)["params"])
-        params = dinov2_params((spec.size // PATCH,) * 2, spec.backbone)
+        params = self.read(spec.size, spec.backbone)
         check_backbone(spec.backbone, spec.backbone_crc32)
         return params

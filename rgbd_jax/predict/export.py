@@ -17,7 +17,7 @@ from rgbd_jax.data.synthetic.scenes import KINDS, generate_scene
 from rgbd_jax.errors import InputError, NewerFormatError, RunError
 from rgbd_jax.images.holes import CLIPPED_SHARE, INFINITE, Near, is_bottom_code, is_top_code
 from rgbd_jax.nets.fast import fast_paths
-from rgbd_jax.predict.predictor import load, read_model
+from rgbd_jax.predict.predictor import load
 from rgbd_jax.weights.files import SHIPPED, read_header, write_weights
 from rgbd_jax.weights.origins import training_data_of
 

@@ -8,8 +8,8 @@ from flax import traverse_util
 from rgbd_jax import InputError
 from rgbd_jax.models.bpgnet import BPGNET
 from rgbd_jax.nets import BPGNet, DGRNet, RGDNet, supervised_loss
-from rgbd_jax.training.ablation import row_settings
-from rgbd_jax.training.config import Settings
+from rgbd_jax.training.ablation import row_configs
+from rgbd_jax.training.config import TrainingConfig
 from rgbd_jax.training.plan import Plan
 
 RNG = np.random.default_rng(0)
@@ -19,7 +19,7 @@ NARROW = BPGNet(width=8)
 
 @pytest.fixture(scope="module")
 def variables():
-    return BPGNET.initial_variables(Plan.of(Settings(width=8)).spec, 0)
+    return BPGNET.initial_variables(Plan.of(TrainingConfig(fields={"width": 8})).spec, 0)
 
 
 def variable_shapes(net):
@@ -84,7 +84,7 @@ def test_each_half_is_led_by_its_own_modality(variables, half, net, follower):
 
 
 def test_each_row_of_table_ii_has_just_its_modules():
-    rows = row_settings(Settings())
+    rows = row_configs(TrainingConfig())
     assert len(rows) == 12
     for title, settings in rows.items():
         names = " ".join(

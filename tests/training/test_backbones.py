@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 
 from rgbd_jax.errors import InputError
-from rgbd_jax.training.config import Settings
+from rgbd_jax.training.config import TrainingConfig
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.weights import backbones
 
@@ -42,7 +42,7 @@ def test_a_default_is_pinned(hub, name, commit):
     [
         backbones.vgg16_params,
         backbones.vgg16_dense_params,
-        lambda: Plan.of(Settings(model="bpgnet-lite", recipe="fast")).with_origins(None),
+        lambda: Plan.of(TrainingConfig(model="bpgnet-lite", recipe="fast")).with_origins(None),
     ],
 )
 def test_a_changed_download_is_refused_by_the_file_to_delete(hub, use):

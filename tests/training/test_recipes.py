@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rgbd_jax.training.config import Settings
+from rgbd_jax.training.config import TrainingConfig
 from rgbd_jax.training.plan import Plan
 
 
 def test_the_default_is_the_papers_schedule():
-    plan, epoch = Plan.of(Settings()), 747  # 2,985 scenes in fours.
-    assert (plan.spec.size, plan.settings.batch, plan.spec.needs_polarity) == (224, 4, True)
+    plan, epoch = Plan.of(TrainingConfig()), 747  # 2,985 scenes in fours.
+    assert (plan.spec.size, plan.config.batch, plan.spec.needs_polarity) == (224, 4, True)
     example, rng = {"depth": np.arange(4.0).reshape(2, 2, 1)}, np.random.default_rng(0)
     corners = {plan.recipe.augment(example, rng, None)["depth"][0, 0, 0] for _ in range(30)}
     assert corners == {0, 1, 2, 3}, "both flips, and no inversion"
@@ -25,7 +25,7 @@ def test_the_default_is_the_papers_schedule():
 
 
 def test_sgd_is_pytorchs():
-    optimizer = Plan.of(Settings()).spans(100)[0].optimizer
+    optimizer = Plan.of(TrainingConfig()).spans(100)[0].optimizer
     weight, expected, velocity = jnp.array(1000.0), 1000.0, 0.0
     state = optimizer.init(weight)
     for gradient in (1.0, -2.0, 0.5):
@@ -37,7 +37,7 @@ def test_sgd_is_pytorchs():
 
 
 def test_fast_moves_the_encoders_at_a_twentieth_of_the_rate():
-    (span,) = Plan.of(Settings(recipe="fast", steps=100)).spans(100)
+    (span,) = Plan.of(TrainingConfig(recipe="fast", steps=100)).spans(100)
     params = {"primary_encoder": {"conv_1_1": {"bias": jnp.zeros(())}}, "gca": jnp.zeros(())}
     ones = optax.tree_utils.tree_ones_like(params)
     updates, _ = span.optimizer.update(ones, span.optimizer.init(params), params)
@@ -47,7 +47,7 @@ def test_fast_moves_the_encoders_at_a_twentieth_of_the_rate():
 
 @given(st.integers(3, 10**6))
 def test_steps_are_shared_in_proportion(steps):
-    spans = Plan.of(Settings(steps=steps)).spans(10)
+    spans = Plan.of(TrainingConfig(steps=steps)).spans(10)
     lengths = np.array([span.stop - span.start for span in spans])
     assert (lengths.sum(), spans[-1].stop, lengths.min() > 0) == (steps, steps, True)
     np.testing.assert_allclose(lengths, steps * np.array([70, 70, 20]) / 160, atol=1)

@@ -14,9 +14,9 @@ from PIL import Image
 
 import rgbd_jax
 from rgbd_jax.cli.main import main
-from rgbd_jax.cli.options import open_data
 from rgbd_jax.training import loop
-from rgbd_jax.training.config import Settings
+from rgbd_jax.training.config import TrainingConfig
+from rgbd_jax.training.scenes import open_job
 from rgbd_jax.weights import read_weights, write_weights
 from rgbd_jax.weights.checkpoints import Checkpoints
 from tests.support import ROOT, TINY, imported_by, save, scene, write_set
@@ -146,7 +146,7 @@ def test_a_failed_save_fails_the_run(dataset, tmp_path, cli, monkeypatch):
 
 
 def test_every_command_gives_the_detector_a_quarter_of_the_demo():
-    training, testing, _ = open_data(None, None, None, Settings(model="twophase"))
+    _, training, testing, _ = open_job(TrainingConfig(model="twophase"))
     assert [len(split.samples) for split in (*training, *testing)] == [100, 12]
 
 
@@ -169,6 +169,8 @@ def test_the_demo_says_so_and_learns_in_bfloat16(tmp_path, cli, monkeypatch):
         (["--steps", "2"], "at least 3"),
         (["--batch", "0"], "above 0"),
         (["--recipe", "slow"], "paper"),
+        (["--model", "idsf", "--backbone", "timm/vgg16.tv_in1k"], "does not apply"),
+        (["--model", "bpgnet-lite", "--crop", "0.8"], "does not apply"),
         (["--model", "rgdnet", "--fusion", "add"], "does not apply"),
         (["--width", "4", "--no-cfe", "--backbone", "missing.safetensors"], "is not a file"),
         (["--sources", "cs"], "does not apply"),

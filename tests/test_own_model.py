@@ -116,7 +116,7 @@ def test_a_weights_file_imports_nothing(run, file, dataset, tmp_path, cli):
         outcome = cli("predict", dataset / "test", "--weights", weights, "--out", tmp_path / "maps")
         assert (outcome.status, "--model" in outcome.err) == (2, True)
     assert not (tmp_path / "other.imported").exists()
-    with pytest.raises(InputError, match="does not take|does not fit"):
+    with pytest.raises(InputError, match=r"does not take|does not fit"):
         rgbd_jax.load(run, model=f"{file}:Flat")
 
 

@@ -58,7 +58,7 @@ def info(
     fields = (fields or {}) | more_fields
     if weights and fields:
         raise InputError("--weights fix their model's fields. Leave out --set, or the weights.")
-    target = json and check_output(as_path(json), "--json", "an earlier result of info", _is_info)
+    target = check_output(as_path(json), "--json", "a result of info", _is_info) if json else None
     trained = _with_weights(weights, model, size, backbone) if weights else None
     trained = trained or _untrained(model, {"size": size, "backbone": backbone, "fields": fields})
     whole = trained.model.pretraining.complete(trained.spec, trained.variables)

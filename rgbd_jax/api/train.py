@@ -62,7 +62,7 @@ def train(
     configs = {seed: config_of(merge_options(vars(base), {"seed": seed})) for seed in seeds or ()}
     if coordinator:
         join(coordinator, hosts, host)
-    for seed, each in (configs or {None: base}).items():
+    for seed, each in (configs or {0: base}).items():
         job = open_job(each, model)
         folder = as_path(out or Path("runs", job.plan.spec.model + "-demo" * job.is_demo))
         if seeds and Run(folder).record.exists():

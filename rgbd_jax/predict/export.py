@@ -16,7 +16,9 @@ from rgbd_jax._util.storage import check_version, replacing
 from rgbd_jax.data.synthetic.scenes import KINDS, generate_scene
 from rgbd_jax.errors import InputError, NewerFormatError, RunError
 from rgbd_jax.images.holes import CLIPPED_SHARE, INFINITE, Near, is_bottom_code, is_top_code
+from rgbd_jax.models.registry import ModelLike
 from rgbd_jax.nets.fast import fast_paths
+from rgbd_jax.predict.loading import read_trained
 from rgbd_jax.predict.predictor import load
 from rgbd_jax.weights.files import SHIPPED, read_header, write_weights
 from rgbd_jax.weights.origins import training_data_of
@@ -35,6 +37,7 @@ def export(
     weights: Path | None,
     out: Path,
     *,
+    model: ModelLike | None = None,
     size: int | None = None,
     near: Near | None = None,
     backbone: Path | None = None,
@@ -48,7 +51,8 @@ def export(
     if near or backbone:
         raise InputError("--near and --backbone are for ONNX alone. Leave them out.")
     target = check_output(out, "--out", _EARLIER_EXPORT, _is_exported_safetensors)
-    spec, variables, folder = read_model(weights, size)
+    trained = read_trained(weights, model, size)
+    spec, variables, folder = trained.spec, trained.variables, trained.path.parent
     training = training_data_of(weights)
     write_weights(target, variables, dataclasses.asdict(spec), training, exported=True)
     log.info(f"Wrote {out}")

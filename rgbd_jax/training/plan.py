@@ -30,11 +30,11 @@ DEFAULT_MODEL = "bpgnet"
 
 def config_of(options: Mapping[str, Any]) -> TrainingConfig:
     """Returns merged options as a config, or raises InputError for a wrong type or value."""
-    typed = {
-        name: value if name == "fields" else checked(TrainingConfig, name, value, as_text=False)
-        for name, value in options.items()
-    }
-    config = TrainingConfig(**{k: list(v) if isinstance(v, tuple) else v for k, v in typed.items()})
+    typed = dict(options)
+    for name in typed.keys() - {"fields"}:
+        value = checked(TrainingConfig, name, typed[name], as_text=False)
+        typed[name] = list(value) if isinstance(value, tuple) else value
+    config = TrainingConfig(**typed)
     config.check()
     return config
 
@@ -140,7 +140,7 @@ class Plan:
                 "as net(rgb, depth, train=...), with arrays of shape (batch, height, width, 3) and "
                 "(batch, height, width, 1)."
             ) from error
-        shape = getattr(as_prediction(out).logits, "shape", ())
+        shape: tuple[int, ...] = getattr(as_prediction(out).logits, "shape", ())
         if len(shape) != 4 or (shape[0], shape[3]) != (1, 1) or "params" not in variables:
             raise InputError(
                 f"{name} must have parameters, and return logits of shape (batch, height, width, "

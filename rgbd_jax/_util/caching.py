@@ -16,9 +16,10 @@ Arrays = Mapping[str, np.ndarray]
 def cached(
     folder: str, pixels: np.ndarray, compute: Callable[[], Arrays], *, compress: bool = True
 ) -> dict[str, np.ndarray]:
-    """Returns `compute()`, or what it gave for these pixels before. A damaged entry is replaced.
+    """Returns the cached arrays for these pixels, or calls `compute` and caches its result.
 
-    `folder` lies within the cache, and its name must cover all else that the result depends on.
+    A damaged entry is computed again. The key is only `folder`, which lies within the cache, and
+    the pixels, so the folder's name must cover everything else that the result depends on.
     """
     path = cache_dir() / folder / f"{hashlib.sha256(pixels.tobytes()).hexdigest()}.npz"
     unusable = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error)

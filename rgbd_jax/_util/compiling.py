@@ -1,4 +1,4 @@
-"""Compiling with Numba, also where it has no folder to keep its code in."""
+"""Compiling functions with Numba, even if it has no writable folder for its cache."""
 
 import functools
 import logging

@@ -1,4 +1,4 @@
-"""What the device in use does well."""
+"""Choosing the faster precision for the device in use, and warning of an unused GPU."""
 
 import functools
 import logging
@@ -30,7 +30,7 @@ def activation_precision() -> str:
 
 
 def warn_of_unused_gpu() -> None:
-    """Says how to get the GPU, if there is an NVIDIA driver and the user has not ruled it out."""
+    """Warns if JAX runs on the CPU beside an NVIDIA driver, unless the user chose the CPU."""
     ruled_out = jax.config.values["jax_platforms"] or os.environ.get("CUDA_VISIBLE_DEVICES") in (
         "",
         "-1",

@@ -1,4 +1,4 @@
-"""The room that files take, and which files in the cache are ours."""
+"""Measuring disk use, and finding and clearing the files that we wrote in the cache."""
 
 import contextlib
 from collections.abc import Iterable
@@ -51,7 +51,7 @@ def clear_cached(part: str) -> None:
 
 
 def size_of(paths: Iterable[Path]) -> int:
-    """Returns the bytes in the files among some paths."""
+    """Returns the total size in bytes of those paths that are files."""
     total = 0
     for path in paths:
         with contextlib.suppress(FileNotFoundError):  # Another command has just moved it.

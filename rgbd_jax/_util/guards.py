@@ -10,14 +10,22 @@ from rgbd_jax.errors import InputError
 
 
 def check_output(path: Path, option: str, kind: str, is_ours: Callable[[Path], bool]) -> Path:
-    """Returns where to write, or raises InputError if that would fail or lose a file.
+    """Checks that an output file can be written without destroying a file of the user's.
 
-    A link stands for its target. An empty file, a pipe and a device such as /dev/null have nothing
-    to lose. Any other file must pass `is_ours`.
+    A link stands for its target. An empty file, a pipe and a device such as /dev/null may always be
+    written. Any other existing file must pass `is_ours`.
 
     Args:
+        path: The file that the user named.
         option: The option that named the file, for messages.
-        kind: What `is_ours` accepts, for messages.
+        kind: A description of the files that `is_ours` accepts, for messages.
+        is_ours: Tells whether an existing file is an earlier output, which may be replaced.
+
+    Returns:
+        The path to write to.
+
+    Raises:
+        InputError: If writing would fail or would destroy a file.
     """
     if is_stream(path):
         return path

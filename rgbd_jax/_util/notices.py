@@ -1,4 +1,4 @@
-"""Remarks on inputs that are logged once, however often those inputs are read."""
+"""Logging a message about an input only once, however often that input is read."""
 
 import logging
 
@@ -14,5 +14,5 @@ def say_once(topic: object, message: str, level: int = logging.WARNING) -> None:
 
 
 def forget() -> None:
-    """Lets every remark be made again, as at the start of a command."""
+    """Forgets which topics have been logged, as at the start of a command."""
     _said.clear()

@@ -28,9 +28,10 @@ def thread_map(
     *,
     pixels: Callable[[Item], int] = lambda _: 0,
 ) -> Iterator[Result]:
-    """Like `Executor.map`, but only a few items ahead of the consumer, and fewer if they are huge.
+    """Yields `function(item)` for each item, in order, computing them on several threads.
 
-    Threads, because decoders release the GIL and forking after JAX has started is unsafe.
+    It works only a few items ahead of the consumer, and fewer if `pixels` says that they are huge.
+    It uses threads because decoders release the GIL, and forking after JAX has started is unsafe.
     """
     workers = workers or min(cores(), 16)
     pending: collections.deque[tuple[Future[Result], int]] = collections.deque()
@@ -54,7 +55,7 @@ def map_readable(
     *,
     pixels: Callable[[Item], int] = lambda _: 0,
 ) -> Iterator[Result]:
-    """Like `thread_map`, but an item's InputError goes to `problems` and the rest go on."""
+    """Like `thread_map`, but skips an item that raises InputError and adds it to `problems`."""
 
     def attempt(item: Item) -> Result | InputError:
         try:

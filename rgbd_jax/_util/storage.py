@@ -23,7 +23,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_dir() -> Path:
-    """Returns the folder for whatever can be recomputed; RGBD_JAX_CACHE moves it."""
+    """Returns the folder of the cache, which the variable RGBD_JAX_CACHE overrides."""
     return Path(os.environ.get("RGBD_JAX_CACHE") or platformdirs.user_cache_dir("rgbd-jax"))
 
 
@@ -33,7 +33,7 @@ def is_stream(path: Path) -> bool:
 
 
 def _naming(path: Path | str, error: OSError) -> OSError:
-    """Returns the same error, about `path` alone."""
+    """Returns a copy of an OSError that names `path` as its only file."""
     return OSError(error.errno, error.strerror or str(error), str(path))
 
 
@@ -60,7 +60,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def locked(folder: Path, busy: str | None = None) -> Iterator[None]:
-    """Makes processes take turns in a folder. With `busy`, that is raised instead of waiting."""
+    """Holds a lock on a folder, so that processes take turns in it.
+
+    If `busy` is given and the lock is taken, raises InputError with that message and does not wait.
+    """
     import filelock
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -75,7 +78,7 @@ def locked(folder: Path, busy: str | None = None) -> Iterator[None]:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Removes what killed writers left. No other process may be writing in the folder."""
+    """Removes the partial files of killed processes. No other process may be writing there."""
     for path in folder.glob(_PARTIAL.format("[0-9a-f]" * 32)):
         path.unlink()
 
@@ -104,7 +107,7 @@ def staging(folder: Path) -> Iterator[Path]:
 def replacing_all(folder: Path) -> Iterator[Path]:
     """Yields a hidden folder, whose files move into `folder` only if the block succeeds.
 
-    JSON files go first, since they show whose the others are.
+    JSON files move first, because they are what identifies the other files as ours.
     """
     with staging(folder) as partial:
         yield partial
@@ -117,13 +120,13 @@ def replacing_all(folder: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Writes UTF-8 text, whole or not at all."""
+    """Writes UTF-8 text. A failed write leaves no partial file."""
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_json(path: Path, value: Any) -> None:
-    """Writes strict JSON, whole or not at all."""
+    """Writes strict JSON. A failed write leaves no partial file."""
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 

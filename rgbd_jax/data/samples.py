@@ -1,4 +1,4 @@
-"""Samples and splits: the one form that folders, built datasets and generated scenes all take."""
+"""Samples and splits, which represent folders, built datasets and generated scenes alike."""
 
 import dataclasses
 import math
@@ -26,16 +26,20 @@ class _Polarity:
 
 @dataclasses.dataclass(frozen=True)
 class Sample:
-    """One scene, read on demand from any thread.
+    """One scene of a dataset. Its files are read on demand, from any thread.
 
     Attributes:
-        name: The photo's stem.
-        files: Where its parts are stored, the photo first.
-        source: The folder that it came from.
-        near: Which way its depth runs, or None if that cannot be known. For a folder from
-            `open_splits`, the first use reads the whole split to measure it.
-        stamp: Text that changes whenever its files do and costs no reading, or None.
-        parts: The file of each role, unless it is generated or comes from a built dataset.
+        name: The photo's file name without its extension.
+        files: The names of the scene's files, the photo first.
+        source: The folder that the scene came from.
+        read: A function without arguments that reads the files and returns a `Frame`.
+        near: Whether near things are `dark` or `bright` in the depth map, or None if that cannot be
+            known. For a folder from `open_splits`, the first use reads the whole split to measure
+            it.
+        stamp: Text that changes whenever the files do, and is known without reading them. It may be
+            None.
+        parts: The `File` of the photo, the depth and the mask. It is empty for a scene that is
+            generated or comes from a built dataset.
     """
 
     name: str
@@ -53,25 +57,26 @@ class Sample:
 
     @property
     def stored_near(self) -> Near | None:
-        """Its `near` if that was given or stored, and None if it would have to be measured."""
+        """The value of `near` if it was given or stored, or None if it must be measured."""
         return None if callable(vars(self)["_near"]) else self.near
 
     @property
     def places(self) -> list[Path]:
-        """Its `files`, however the paths to their folders were spelled."""
+        """The paths in `files` with their folders resolved, so that they can be compared."""
         return [path.parent.resolve() / path.name for path in map(Path, self.files)]
 
 
 @dataclasses.dataclass(frozen=True)
 class Split:
-    """The samples of one part of one dataset.
+    """The samples of one part of a dataset, such as its training part.
 
     Attributes:
-        name: For tables and messages.
-        part: `train`, `val`, `test`, or None if nothing says.
-        roles: Which of photo, depth and mask the samples have.
-        benchmark: The benchmark that its name claims it to be from.
-        problems: Files that could not be paired. They are not among the samples.
+        name: The split's name in tables and messages.
+        part: `train`, `val` or `test`, or None if no folder name or list says which it is.
+        samples: The scenes whose files could be paired.
+        roles: Which of `photo`, `depth` and `mask` the samples have.
+        benchmark: The benchmark that the split is named after, if any.
+        problems: A message for each file that could not be paired, and so is not among the samples.
     """
 
     name: str
@@ -82,6 +87,6 @@ class Split:
     problems: Sequence[str] = ()
 
     def variant(self) -> Variant:
-        """Says whether this is a benchmark's usual split."""
+        """Returns whether these samples are a benchmark's usual split, with a description."""
         stems = [bare_stem(sample.name, "photo") for sample in self.samples]
         return identify(stems, self.benchmark, self.part)

@@ -1,4 +1,4 @@
-"""Reading photos, depth maps and masks as users have them. Never imports JAX."""
+"""Reads photos, depth maps and masks from files, Pillow images and arrays. It never imports JAX."""
 
 import lazy_loader
 

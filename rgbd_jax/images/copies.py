@@ -42,7 +42,7 @@ def find_copies(
 def has_copy(
     first: Float32[np.ndarray, "n 1024"], second: Float32[np.ndarray, "m 1024"]
 ) -> Bool[np.ndarray, " n"]:
-    """Tells which of `first` have a copy in `second`. The search for each ends at its first."""
+    """Tells which photos of `first` have a copy in `second`, without listing every copy."""
     found = np.zeros(len(first), bool)
     for start in range(0, len(second) if len(first) else 0, _BLOCK):
         pending = np.flatnonzero(~found)

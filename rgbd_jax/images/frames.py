@@ -27,14 +27,18 @@ _SAME_SHAPE = 0.03  # How far two aspect ratios may differ, as rounding and slig
 
 @dataclasses.dataclass(frozen=True)
 class Frame:
-    """One scene. Each part keeps its own size, and depth its raw values.
+    """The photo, depth map and mask of one scene. Each keeps its own size.
 
     Attributes:
-        encodings: The format and pixel type of each part.
-        jpeg: The photo's file if that is a plain, upright JPEG, which can be stored for `rgb`.
-        layers: The number of each object, from 1, in a scene that was pasted together.
-        alpha: The photo's own transparency, if it has any. `rgb` is grey where that is 0.
-        profile: The ICC profile of the photo's colours.
+        rgb: The upright photo.
+        depth: The depth map's raw values, or None. `normalise_depth` scales them to [0, 1].
+        mask: True on the salient object, or None if the scene has no mask.
+        encodings: The file format and pixel type of the `photo`, the `depth` and the `mask`.
+        jpeg: The bytes of the photo's file if it is a plain, upright JPEG. They can be stored in
+            place of `rgb`.
+        layers: In a scene that was pasted together, the number of each pixel's object, from 1.
+        alpha: The photo's own transparency, if it has any. `rgb` is grey where this is 0.
+        profile: The photo's ICC colour profile, if it has one.
     """
 
     rgb: UInt8[np.ndarray, "h w 3"]
@@ -54,7 +58,7 @@ def _name(role: str, source: Readable) -> str:
 
 
 def _read(role: str, source: Readable) -> Picture:
-    """Returns a picture whose pixels are those of a photo, a depth map, a mask or a map."""
+    """Reads a source, and converts its pixels by the rules for a photo, depth, mask or map."""
     name = _name(role, source)
     decoded = decode(File.at(source)) if isinstance(source, Stored) else None
     with about(name):
@@ -67,26 +71,56 @@ def _read(role: str, source: Readable) -> Picture:
 
 
 def read_photo(source: Readable) -> UInt8[np.ndarray, "h w 3"]:
-    """Reads a photo as upright 8-bit RGB. Transparent parts are laid over grey."""
+    """Reads a photo.
+
+    Args:
+        source: A path, a `File`, a Pillow image or an array.
+
+    Returns:
+        The photo as upright 8-bit RGB. Transparent parts are laid over grey.
+    """
     return to_rgb(_read("photo", source).pixels)
 
 
 def read_depth(source: Readable) -> Shaped[np.ndarray, "h w"]:
-    """Reads a depth file's raw values."""
+    """Reads a depth map without scaling it.
+
+    Args:
+        source: A path, a `File`, a Pillow image or an array.
+
+    Returns:
+        The raw values, in the file's own unit. `normalise_depth` scales them to [0, 1].
+    """
     return _read("depth", source).pixels
 
 
 def read_mask(
     source: Readable, photo: Stored | None = None, untagged: Untagged | None = None
 ) -> Bool[np.ndarray, "h w"]:
-    """Reads a mask's foreground, aligned as in `read_frame` if its `photo` is given."""
+    """Reads a binary mask, a soft mask, a label map or a cut-out as a foreground mask.
+
+    Args:
+        source: A path, a `File`, a Pillow image or an array.
+        photo: The file of the mask's photo. If its EXIF tag turns it, the mask is aligned with it.
+        untagged: How a mask without an EXIF tag lines up with that photo, as in `read_frame`.
+
+    Returns:
+        True on the foreground.
+    """
     if photo is not None and stored_orientation(File.at(photo)) not in (None, 1):
         return np.asarray(read_frame(photo, mask=source, untagged=untagged).mask)
     return _read("mask", source).pixels
 
 
 def read_map(source: Readable) -> Shaped[np.ndarray, "h w"]:
-    """Reads a saliency map as grey, at the precision that it was saved in."""
+    """Reads a saliency map.
+
+    Args:
+        source: A path, a `File`, a Pillow image or an array.
+
+    Returns:
+        The map as one grey channel, at the precision that it was saved in.
+    """
     return _read("map", source).pixels
 
 
@@ -97,12 +131,23 @@ def read_frame(
     *,
     untagged: Untagged | None = None,
 ) -> Frame:
-    """Reads the parts of one scene, or raises one InputError for all that are wrong.
+    """Reads a photo with its depth map and mask, and turns them all upright.
+
+    Each may be a path, a `File`, a Pillow image or an array, and is turned by its own EXIF tag.
 
     Args:
-        photo, depth, mask: Files, Pillow images or arrays. Each is turned by its own EXIF tag.
-        untagged: For a tagged photo whose depth or mask has no tag, where their shapes cannot
-            tell: whether those line up with the photo as `stored` or as shown, `upright`.
+        photo: The photo.
+        depth: Its depth map, if it has one.
+        mask: Its mask, if it has one.
+        untagged: Whether a depth map or mask without an EXIF tag matches the photo's `stored`
+            pixels or the `upright` photo. It is needed only if the photo has a tag and their shapes
+            do not settle the question.
+
+    Returns:
+        The scene, with each part at its own size.
+
+    Raises:
+        InputError: If a part cannot be read or aligned. One error lists every such part.
     """
     pictures: dict[str, Picture] = {}
     problems = []

@@ -20,9 +20,13 @@ _UTF8_FLAG = 0x800
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class File:
-    """Bytes that can be read on demand from any thread, and a name for messages.
+    """A file on disk or in a zip archive, which any thread can read on demand.
 
-    Without `load`, the name is a path. `stamp` changes whenever the bytes do.
+    Attributes:
+        name: The file's name in messages. Without `load`, it is also the path that is read.
+        load: A function that returns the bytes, for a file that has no path of its own.
+        size: The size in bytes.
+        stamp: A number that changes whenever the bytes do.
     """
 
     name: str
@@ -32,7 +36,14 @@ class File:
 
     @classmethod
     def at(cls, path: "File | Path | str") -> "File":
-        """Returns the file at `path`."""
+        """Refers to a file on disk, without reading it.
+
+        Args:
+            path: The file's path. A `File` is returned as it is.
+
+        Returns:
+            The file. If it is missing, the error comes when it is read.
+        """
         if isinstance(path, File):
             return path
         try:

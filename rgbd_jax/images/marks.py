@@ -1,4 +1,4 @@
-"""The mark by which we know the PNG files that we wrote, and that nobody has edited since."""
+"""A mark in the PNG files that we write, which shows that they are ours and unedited."""
 
 import struct
 import zlib

@@ -1,4 +1,4 @@
-"""Turning a decoded picture into a photo: 8-bit RGB, without what its owner has erased."""
+"""Converting a decoded picture to an 8-bit RGB photo, with its transparent parts hidden."""
 
 import dataclasses
 
@@ -14,7 +14,7 @@ _BACKDROP = 128  # The grey that shows through a transparent photo.
 
 
 def to_photo(picture: Picture) -> Picture:
-    """Returns RGB, or RGBA if part of the picture is transparent, with a profile for RGB or none.
+    """Converts a picture to RGB, or RGBA if it has transparency. Only an RGB profile is kept.
 
     Transparent parts are laid over grey, so the colours that they hid go no further.
     """

@@ -1,4 +1,4 @@
-"""A decoded picture with what its header says, whether it came from a file or from memory."""
+"""A decoded picture and the facts in its header, from a file or from memory."""
 
 import dataclasses
 import io

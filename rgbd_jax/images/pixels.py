@@ -13,7 +13,15 @@ from rgbd_jax.errors import InputError
 def resize(
     pixels: Shaped[np.ndarray, "h w ..."], shape: tuple[int, ...]
 ) -> Shaped[np.ndarray, "height width ..."]:
-    """Resizes to `shape[:2]`: by area where both sides shrink, else bilinearly."""
+    """Resizes a picture, by area averaging if neither side grows and bilinearly otherwise.
+
+    Args:
+        pixels: The picture. A boolean mask stays boolean.
+        shape: The new height and width. Further entries are ignored, so an array's shape will do.
+
+    Returns:
+        The resized picture, or `pixels` itself if it already has that size.
+    """
     height, width = shape[:2]
     if pixels.shape[:2] == (height, width):
         return pixels
@@ -30,12 +38,23 @@ def resize(
 def resize_labels(
     labels: Shaped[np.ndarray, "h w ..."], shape: tuple[int, ...]
 ) -> Shaped[np.ndarray, "height width channels"]:
-    """Resizes numbers that must not be blended."""
+    """Resizes a label map by nearest neighbour, so that no labels are blended."""
     return np.atleast_3d(cv2.resize(labels, shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 def to_uint8(pixels: Shaped[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
-    """Converts booleans, 16-bit integers or floats in [0, 1] to the nearest 8-bit level."""
+    """Converts pixels to the nearest 8-bit level.
+
+    Args:
+        pixels: Booleans, 8-bit or 16-bit integers, or floats in [0, 1]. Integers that all lie from
+            0 to 255 are taken as 8-bit levels.
+
+    Returns:
+        An 8-bit array of the same shape.
+
+    Raises:
+        InputError: If the values are out of range or NaN.
+    """
     if pixels.dtype == np.uint8:
         return pixels
     if pixels.dtype == np.uint16 and pixels.max() <= 255:  # 8-bit values in a 16-bit file.
@@ -85,6 +104,11 @@ def encode_png(pixels: Shaped[np.ndarray, "h w ..."]) -> bytes:
 
 
 def write_png(path: Path, pixels: Shaped[np.ndarray, "h w ..."]) -> None:
-    """Writes a grey, RGB or RGBA picture as an 8-bit PNG, whole or not at all."""
+    """Writes a picture as an 8-bit PNG. A failed write leaves no partial file.
+
+    Args:
+        path: The file to write or replace. Missing folders are created.
+        pixels: A grey, RGB or RGBA picture, of any type that `to_uint8` takes.
+    """
     with replacing(path) as partial:
         partial.write_bytes(encode_png(pixels))

@@ -1,4 +1,4 @@
-"""Scores of saliency maps against masks. Arrays in and out; never imports JAX."""
+"""Scores saliency maps against masks. It works on NumPy arrays and never imports JAX."""
 
 import lazy_loader
 

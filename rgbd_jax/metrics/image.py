@@ -1,4 +1,4 @@
-"""Every score of one map against one mask."""
+"""Computing every score of one saliency map against one mask."""
 
 import dataclasses
 
@@ -27,16 +27,22 @@ SCORES = {
     "adaptive_precision": "adaptive precision",
     "adaptive_recall": "adaptive recall",
 }
+"""The key of each score, with its title in tables."""
+
 CURVES = ("precision", "recall", "false_positive_rate", "f", "e")
+"""The names of the curves, each of which has a value at every threshold from 0 to 255."""
 
 
 @dataclasses.dataclass(frozen=True)
 class ImageScores:
-    """One image's scores, but for max F and max E, which belong to a set.
+    """The scores of one image, as `measure` returns them and `summarise` takes them.
 
     Attributes:
-        curves: A row for each of CURVES. Column t marks the pixels at level t and above.
-        resized: Whether the map had another size than the mask.
+        values: The scores by their keys in `SCORES`. Max F and max E are absent, because their
+            thresholds are chosen over a whole set.
+        curves: One row for each name in `CURVES`. Column t is the score when the pixels at level t
+            and above are taken as the object.
+        resized: Whether the map had to be resized to the mask.
     """
 
     values: dict[str, float]
@@ -68,14 +74,18 @@ def measure(
     stretch: bool = True,
     weighted_f: bool = True,
 ) -> ImageScores:
-    """Scores a map at the mask's size, as it would score after being saved as a PNG.
+    """Scores one map at its mask's size, as it would score after being saved as a PNG.
 
     Args:
-        saliency: 8-bit; 16-bit, which is stretched before it is rounded to 8 bits; or floats in
-            [0, 1], which are rounded as `predict` rounds them.
-        mask: Booleans, 0/1, or grey levels with the foreground above 128.
+        saliency: The predicted map. It may be 8-bit; 16-bit, which is stretched before it is
+            rounded to 8 bits; or floats in [0, 1], which are rounded as `predict` rounds them.
+        mask: The true mask, as booleans, 0/1, or grey levels with the foreground above 128. Pass a
+            `Truth` to reuse the work on one mask for several maps.
         stretch: Whether to stretch the map to [0, 1] first, as the benchmarks do.
         weighted_f: Whether to include the weighted F-measure, which takes most of the time.
+
+    Returns:
+        The image's scores and curves. Pass those of a whole set to `summarise`.
     """
     truth = mask if isinstance(mask, Truth) else Truth(mask)
     plane = read_map(saliency)

@@ -1,6 +1,6 @@
-"""How sure a mean over images is, and whether two methods differ. Both are seeded.
+"""Confidence intervals for mean scores, and a test of whether two methods differ.
 
-NumPy alone: importing `scipy.stats` takes longer than scoring a small set.
+Both use NumPy alone, because importing `scipy.stats` takes longer than scoring a small set.
 """
 
 from collections.abc import Callable, Mapping
@@ -23,7 +23,15 @@ def _weighted_sums(
 
 
 def confidence_intervals(columns: Columns, seed: int = 0) -> dict[str, tuple[float, float]]:
-    """Returns the 95% percentile bootstrap interval of each column's mean, leaving out NaN."""
+    """Estimates a 95% interval for each mean score, by a percentile bootstrap over the images.
+
+    Args:
+        columns: Each score's value for every image, such as `Summary.per_image`. NaN is left out.
+        seed: The seed of the resampling.
+
+    Returns:
+        The low and high ends of the interval, by score. A score that is all NaN has no entry.
+    """
     table = np.stack(list(columns.values()), 1)
     rng, count = np.random.default_rng(seed), len(table)
 
@@ -43,11 +51,17 @@ def confidence_intervals(columns: Columns, seed: int = 0) -> dict[str, tuple[flo
 
 
 def paired_test(first: Columns, second: Columns, seed: int = 0) -> dict[str, dict[str, float]]:
-    """Compares two methods on the same images, in the same order.
+    """Tests whether two methods score differently on the same images.
 
-    Returns, for each score, the mean `difference` (first minus second), the `low` and `high` ends
-    of its 95% bootstrap interval, and the two-sided `p` of a permutation test that swaps the two
-    methods image by image.
+    Args:
+        first: One method's scores for every image, such as `Summary.per_image`.
+        second: The other method's scores, for the same images in the same order.
+        seed: The seed of the resampling and of the permutations.
+
+    Returns:
+        A dict for each score that both methods have. It holds the mean `difference` (first minus
+        second), the `low` and `high` ends of its 95% bootstrap interval, and the two-sided `p` of a
+        permutation test that swaps the two methods image by image.
     """
     differences = {name: first[name] - second[name] for name in first if name in second}
     intervals = confidence_intervals(differences, seed)

@@ -25,7 +25,7 @@ def s_measure(counts: Float64[np.ndarray, "4 2 256"], low: int, span: int) -> fl
 
 
 def _object(moments: tuple[int, ...], span: int, origin: int) -> float:
-    """How evenly far from `origin` the map is within one class, times that class's pixels."""
+    """Scores how far and how evenly one class lies from `origin`, times its pixel count."""
     count, total, squares = moments
     mean = abs(total / count / span - origin)
     variance = max(count * squares - total**2, 0) / (count * max(count - 1, 1)) / span**2

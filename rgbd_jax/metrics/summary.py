@@ -18,13 +18,17 @@ _SPOOL_BYTES = 2**22
 
 @dataclasses.dataclass(frozen=True)
 class Summary:
-    """A set's scores, each the mean of its column in `per_image`.
+    """The scores of a set of images.
 
     Attributes:
-        per_image: `max_f` and `max_e` are each image's value at the threshold that is best for
-            the set. `auc` is NaN, and left out of the mean, where the mask is empty or full.
-        curves: The mean over the images at each threshold from 0 to 255.
-        resized: How many maps had another size than their masks.
+        count: The number of images.
+        scores: The set's scores by their keys in `SCORES`. Each is the mean of its column in
+            `per_image`.
+        per_image: Each score's value for every image, in the order given. `max_f` and `max_e` are
+            taken at the threshold that is best for the whole set. `auc` is NaN, and is left out of
+            the mean, where the mask is empty or full.
+        curves: For each name in `CURVES`, the mean over the images at thresholds 0 to 255.
+        resized: How many maps had to be resized to their masks.
     """
 
     count: int
@@ -35,7 +39,7 @@ class Summary:
 
 
 class Tally:
-    """Sums the scores of images as they come, keeping only a row of numbers for each in memory."""
+    """Accumulates the scores of a set, keeping only one row of numbers per image in memory."""
 
     def __init__(self) -> None:
         self._columns: dict[str, array.array] = collections.defaultdict(lambda: array.array("d"))
@@ -45,7 +49,7 @@ class Tally:
         self._spool = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
 
     def add(self, image: ImageScores) -> None:
-        """Counts one more image."""
+        """Adds one image's scores to the tally."""
         for name, value in image.values.items():
             self._columns[name].append(value)
         self._curves += image.curves
@@ -75,7 +79,17 @@ class Tally:
 
 
 def summarise(images: Iterable[ImageScores]) -> Summary:
-    """Returns the scores of a set. Max F and max E are the maxima of the mean curves."""
+    """Combines the scores of single images into the scores of their set.
+
+    Args:
+        images: What `measure` returned for each image. Pass a generator to keep memory low.
+
+    Returns:
+        The set's scores. Max F and max E are the maxima of the mean curves.
+
+    Raises:
+        InputError: If there are no images.
+    """
     tally = Tally()
     for image in images:
         tally.add(image)
@@ -89,5 +103,18 @@ def score(
     stretch: bool = True,
     weighted_f: bool = True,
 ) -> dict[str, float]:
-    """Returns each of SCORES for one map. The arguments are those of `measure`."""
+    """Scores one saliency map against its mask.
+
+    To score a set, use `measure` and `summarise`, which choose one best threshold for all images.
+
+    Args:
+        saliency: The predicted map, as 8-bit or 16-bit integers or as floats in [0, 1]. It is
+            resized to the mask if their sizes differ.
+        mask: The true mask, as booleans, 0/1, or grey levels with the foreground above 128.
+        stretch: Whether to stretch the map to [0, 1] first, as the benchmarks do.
+        weighted_f: Whether to include the weighted F-measure, which takes most of the time.
+
+    Returns:
+        The scores by their keys in `SCORES`, such as `mae` and `s_measure`.
+    """
     return summarise([measure(saliency, mask, stretch=stretch, weighted_f=weighted_f)]).scores

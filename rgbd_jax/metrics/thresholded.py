@@ -10,11 +10,16 @@ Counts = Float64[np.ndarray, " thresholds"]
 
 
 def binary_scores(hits: Counts, alarms: Counts, area: float, size: float) -> dict[str, Counts]:
-    """Returns precision, recall, false positive rate, F and E. A ratio of 0 / 0 is 0.
+    """Scores a binarised map at several thresholds. A ratio of 0 / 0 counts as 0.
 
     Args:
-        hits, alarms: The marked pixels inside and outside the mask.
-        area, size: The pixels in the mask's foreground and in the whole image.
+        hits: The number of marked pixels inside the mask, at each threshold.
+        alarms: The number of marked pixels outside the mask, at each threshold.
+        area: The number of pixels in the mask's foreground.
+        size: The number of pixels in the image.
+
+    Returns:
+        Precision, recall, false positive rate, F and E at each threshold.
     """
     marked = hits + alarms
     return {

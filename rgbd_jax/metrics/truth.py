@@ -1,4 +1,4 @@
-"""A mask, with whatever can be worked out once and used for every method's map."""
+"""Preparing a mask once, so that the maps of several methods can be scored against it."""
 
 import functools
 
@@ -11,7 +11,15 @@ from rgbd_jax.metrics.weighted import Weights
 
 
 class Truth:
-    """A mask that is ready to score maps against."""
+    """A mask that is prepared once, so that `measure` can score several maps against it.
+
+    Args:
+        mask: The true mask, as booleans, 0/1, or grey levels with the foreground above 128.
+
+    Attributes:
+        mask: 1 on the foreground and 0 elsewhere.
+        area: The number of foreground pixels.
+    """
 
     def __init__(self, mask: Shaped[np.ndarray, "h w"]) -> None:
         ready = isinstance(mask, np.ndarray) and mask.dtype == bool and mask.ndim == 2 and mask.size
@@ -35,13 +43,18 @@ class Truth:
 
     @functools.cached_property
     def weights(self) -> Weights:
-        """What the weighted F-measure needs of a mask that is not empty."""
+        """The mask's part of the weighted F-measure. The mask must not be empty."""
         return Weights(self.mask)
 
     def count(self, levels: UInt8[np.ndarray, "h w"]) -> Float64[np.ndarray, "4 2 256"]:
-        """Counts a map's pixels by quadrant about the centroid, by class and by grey level.
+        """Counts a map's pixels. Every score but the weighted F-measure follows from the counts.
 
-        Every score but the weighted F-measure follows from these counts.
+        Args:
+            levels: An 8-bit map at the mask's size.
+
+        Returns:
+            The counts by quadrant around the mask's centroid, by class (background first) and by
+            grey level.
         """
         counts = np.zeros((4, 2, 256))
         for index, quadrant in enumerate(self._quadrants):

@@ -1,4 +1,4 @@
-"""Depth+: depth transferred to a photo from RGB-D exemplars. Never imports JAX."""
+"""Estimates a photo's depth (Depth+) from similar RGB-D exemplars. It never imports JAX."""
 
 import lazy_loader
 

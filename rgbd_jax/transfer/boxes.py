@@ -13,7 +13,8 @@ from rgbd_jax.transfer.sift import colour_gradient
 Box = Int[np.ndarray, " 4"]
 Boxes = Int[np.ndarray, "m 4"]
 
-_SIDE = 128  # Boxes are searched for at this size: twice it was three times slower, and no better.
+# Boxes are searched for at this size. Doubling it triples the time and does not improve them.
+_SIDE = 128
 
 
 def edge_boxes(
@@ -69,7 +70,7 @@ def overlap(boxes: Boxes, box: Box) -> Float[np.ndarray, " m"]:
 
 
 def contains(boxes: Boxes, points: Float[np.ndarray, "n 2"]) -> Bool[np.ndarray, "m n"]:
-    """Says which points lie in which box. A superpixel is in a box if its centre is."""
+    """Tells which points lie in which box. A superpixel is in a box if its centre is."""
     rows, columns = points.T
     top, left, bottom, right = boxes.T[..., None]
     return (top <= rows) & (rows < bottom) & (left <= columns) & (columns < right)

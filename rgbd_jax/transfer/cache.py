@@ -1,4 +1,4 @@
-"""Depth+, Depth- and cS in the form that is stored and trained on, and their cache on disk."""
+"""The 8-bit Depth+, Depth- and coarse saliency maps that training uses, and their disk cache."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class Maps(NamedTuple):
 def working_photo(
     rgb: UInt8[np.ndarray, "h w 3"], database: Database
 ) -> UInt8[np.ndarray, "size size 3"]:
-    """Returns all that the transfer sees of a photo."""
+    """Resizes a photo to the database's working size, at which the transfer runs."""
     return np.ascontiguousarray(resize(rgb, (database.settings.size,) * 2))
 
 
@@ -34,7 +34,7 @@ def _quantise(result: Estimate) -> Maps:
 
 
 def compute_maps(rgb: UInt8[np.ndarray, "h w 3"], database: Database) -> Maps:
-    """Returns a photo's maps, and writes nothing."""
+    """Computes a photo's three maps without using the cache."""
     return _quantise(estimate(working_photo(rgb, database), database))
 
 

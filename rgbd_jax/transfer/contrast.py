@@ -1,4 +1,4 @@
-"""The low-level saliency cues of Eqs. 14 and 15, and all else that IDSF and MNSSF take."""
+"""The contrast cues of Eqs. 14 and 15, and the other inputs of IDSF and MNSSF."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -49,11 +49,20 @@ def at_most(superpixels: Superpixels, count: int) -> Superpixels:
 def describe_scene(
     scene: Scene, maps: Mapping[str, Float[np.ndarray, "size size"]], settings: Settings, slots: int
 ) -> dict[str, np.ndarray]:
-    """Returns arrays whose shapes do not depend on the photo.
+    """Computes the inputs of IDSF and MNSSF, as arrays whose shapes do not depend on the photo.
 
-    The superpixels of all scales are numbered in one series, below `slots`. `labels` has a channel
-    for each scale, and `weighting` is their spatial weighting as one matrix. `colour`, and each
-    key of `maps`, has the three contrasts in 8 bits, averaged over the scales.
+    Args:
+        scene: The photo and its superpixels, from `analyse`.
+        maps: Maps whose contrast is wanted, such as depth, by name and at the working size.
+        settings: The settings that the scene was analysed with.
+        slots: The most superpixels that all scales may have together. If there are more, the
+            smallest are joined to others.
+
+    Returns:
+        A dict of arrays. `labels` has a channel for each scale, and numbers the superpixels of all
+        scales in one series below `slots`. `weighting` is their spatial weighting as one matrix.
+        `colour`, and each key of `maps`, holds the local, global and boundary contrast in 8 bits,
+        averaged over the scales.
     """
     total = sum(scale.count for scale in scene.scales)
     scales = tuple(at_most(scale, scale.count * slots // total) for scale in scene.scales)

@@ -22,27 +22,56 @@ WorkingMap = Float[np.ndarray, "size size"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Estimate:
-    """Three float32 maps in [0, 1] at the photo's size, then the stages at the working size."""
+    """The estimated depth of one photo, with the intermediate results that led to it.
 
-    depth_plus: Map  # Near = high, stretched to the whole range.
-    depth_minus: Map  # cD after spatial weighting.
-    saliency: Map  # cS after spatial weighting.
+    The first three maps are float32 in [0, 1], at the photo's size. The other maps are at the
+    working size, `Settings.size`. Symbols and equation numbers are the paper's.
 
-    scene: Scene  # The resized photo, with its superpixels and proposals.
-    exemplars: list[KnownScene]  # Nearest first.
-    flows: list[Flow]  # To each exemplar, at the flow's size.
-    coarse_depth: WorkingMap  # cD (Eq. 6).
-    coarse_saliency: WorkingMap  # cS (Eq. 7).
+    Attributes:
+        depth_plus: Depth+, the final estimate, with near = high and stretched to the whole range.
+        depth_minus: Depth-, which is the coarse depth after spatial weighting.
+        saliency: The coarse saliency after spatial weighting.
+        scene: The resized photo, with its superpixels and proposed boxes.
+        exemplars: The retrieved exemplars, the most similar first.
+        flows: The SIFT flow from the photo to each exemplar, at `Settings.flow_size`.
+        coarse_depth: The depth that the first round transfers, cD (Eq. 6).
+        coarse_saliency: The saliency that the first round transfers, cS (Eq. 7).
+        lambda1: The weight of objectness against saliency in the choice of a box (Eq. 8).
+        chosen: The index in `scene.boxes` of the box that holds the salient object.
+        fine_depth: The depth that the second round transfers to that box, fD (Eq. 9).
+        enhanced_depth: The summed depth, finalD, after Eq. 11. It lies in [-0.5, 1.5].
+    """
+
+    depth_plus: Map
+    depth_minus: Map
+    saliency: Map
+
+    scene: Scene
+    exemplars: list[KnownScene]
+    flows: list[Flow]
+    coarse_depth: WorkingMap
+    coarse_saliency: WorkingMap
     lambda1: float
-    chosen: int  # The index in `scene.boxes` of the salient box (Eq. 8).
-    fine_depth: WorkingMap  # fD (Eq. 9).
-    enhanced_depth: WorkingMap  # finalD after Eq. 11, in [-0.5, 1.5].
+    chosen: int
+    fine_depth: WorkingMap
+    enhanced_depth: WorkingMap
 
 
 def estimate(rgb: UInt8[np.ndarray, "h w 3"], database: Database) -> Estimate:
-    """Estimates a photo's depth from the exemplars that resemble it, leaving out its own copies.
+    """Estimates a photo's depth from the exemplars that resemble it.
 
-    The result depends on nothing but the arguments, and threads may call this at once.
+    The result depends only on the arguments, and several threads may call this function at once.
+
+    Args:
+        rgb: The photo, at any size.
+        database: The exemplars, from `open_database` or `Database.open`. Any that are copies of the
+            photo are left out.
+
+    Returns:
+        Depth+, Depth- and the coarse saliency, with the intermediate results.
+
+    Raises:
+        InputError: If `rgb` is not 8-bit RGB, or if every exemplar is a copy of it.
     """
     settings = database.settings
     scene = analyse(rgb, settings)

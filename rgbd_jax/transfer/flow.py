@@ -27,15 +27,28 @@ Flow = Int[np.ndarray, "h w 2"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FlowSettings:
-    """The energy's weights and the search. All but `iterations` default to Liu's demo."""
+    """The weights of SIFT flow's energy, and the extent of its search.
+
+    Every default but that of `iterations` comes from Liu's demo.
+
+    Attributes:
+        alpha: The cost of each pixel by which two neighbours' displacements differ.
+        limit: The most that such a difference can cost, which is Liu's d.
+        eta: The cost of each pixel of displacement.
+        levels: The number of levels in the image pyramid.
+        top_radius: How many pixels are searched each way at the coarsest level.
+        radius: How many are searched at the finest level. Each level above it adds one.
+        iterations: The rounds of belief propagation at each level. A round sweeps both components
+            of the flow in all four directions.
+    """
 
     alpha: float = 2 * 255
-    limit: float = 40 * 255  # Liu's d.
+    limit: float = 40 * 255
     eta: float = 0.005 * 255
     levels: int = 4
-    top_radius: int = 10  # Pixels searched each way at the coarsest level.
-    radius: int = 2  # The same at the finest level; each level above adds one.
-    iterations: int = 5  # Each sweeps both layers in all four directions.
+    top_radius: int = 10
+    radius: int = 2
+    iterations: int = 5
 
     def __post_init__(self) -> None:
         if min(dataclasses.astuple(self)) < 0 or min(self.levels, self.iterations) < 1:
@@ -48,7 +61,16 @@ class FlowSettings:
 def sift_flow(
     first: Descriptors, second: Descriptors, settings: FlowSettings | None = None
 ) -> Flow:
-    """Returns, for each pixel of `first`, the displacement to its match in `second`."""
+    """Matches each pixel of one picture to a pixel of another.
+
+    Args:
+        first: The `dense_sift` descriptors of the picture to match from.
+        second: The descriptors of the picture to match to, which must have the same size.
+        settings: The weights and the search. The default is `FlowSettings()`.
+
+    Returns:
+        The displacement from each pixel of `first` to its match, in whole (rows, columns).
+    """
     settings = settings or FlowSettings()
     if first.shape != second.shape or first.shape[2:] != (LENGTH,):
         raise InputError(

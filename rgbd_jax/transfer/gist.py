@@ -17,8 +17,8 @@ _SCALES, _ORIENTATIONS, _BLOCKS = 4, 8, 8
 def gist(rgb: UInt8[np.ndarray, "h w 3"]) -> Float[np.ndarray, " 2048"]:
     """Describes the grey photo by its response to 4 x 8 Gabor filters in each of 8 x 8 blocks.
 
-    The square root of each mean keeps a few strong edges from ruling the distance. With it, and
-    with this grid in place of the usual 4 x 4, the retrieved depth maps resemble the true one more.
+    The square root of each mean keeps a few strong edges from ruling the distance. The grid is
+    finer than the usual 4 x 4, so that the retrieved depth maps resemble the true one more.
     """
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     small = cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)

@@ -1,4 +1,4 @@
-"""A photo as the transfer sees it: at the working size, with its superpixels and proposals."""
+"""Preparing a photo for the transfer: resizing it, and finding its superpixels and boxes."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -17,7 +17,14 @@ from rgbd_jax.transfer.superpixels import Superpixels, slic
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Scene:
-    """What is known of a photo without comparing it with another."""
+    """A photo at the working size, with its superpixels and the boxes that may hold an object.
+
+    Attributes:
+        rgb: The resized photo.
+        scales: The superpixels, once for each count in `Settings.superpixels`.
+        boxes: The proposed boxes as (top, left, bottom, right), the best first.
+        objectness: The score that EdgeBoxes gives each box.
+    """
 
     rgb: UInt8[np.ndarray, "size size 3"]
     scales: tuple[Superpixels, ...]
@@ -25,14 +32,21 @@ class Scene:
     objectness: Float[np.ndarray, " m"]
 
     def paint(self, values: Sequence[Float[np.ndarray, " n"]]) -> Float[np.ndarray, "size size"]:
-        """Turns a value per superpixel at each scale into one map, the mean of the scales."""
+        """Turns values of superpixels into a map.
+
+        Args:
+            values: For each scale, an array with one value per superpixel.
+
+        Returns:
+            The mean of the scales' maps.
+        """
         maps = [scale.paint(each) for scale, each in zip(self.scales, values, strict=True)]
         return np.mean(maps, axis=0)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class KnownScene(Scene):
-    """An exemplar's scene, with the depth and the mask that it can pass on."""
+    """The scene of an exemplar, whose depth and mask are known and can be transferred."""
 
     name: str
     depth: Float[np.ndarray, "size size"]
@@ -40,7 +54,15 @@ class KnownScene(Scene):
 
 
 def analyse(rgb: UInt8[np.ndarray, "h w 3"], settings: Settings) -> Scene:
-    """Resizes a photo to the working size and finds its superpixels and proposals."""
+    """Resizes a photo to the working size, and finds its superpixels and proposed boxes.
+
+    Args:
+        rgb: The photo, at any size.
+        settings: The working size, and the numbers of superpixels and boxes.
+
+    Returns:
+        The resized photo with what was found in it.
+    """
     check_photo(rgb, "The photo")
     square = resize(rgb, (settings.size, settings.size))
     boxes, objectness = edge_boxes(square, settings.proposals)

@@ -16,9 +16,15 @@ _COSINES, _SINES = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np
 
 
 def dense_sift(rgb: UInt8[np.ndarray, "h w 3"], cell: int = 3) -> UInt8[np.ndarray, "h w 128"]:
-    """Describes each pixel by 8-bin gradient histograms in 4 x 4 cells of `cell` pixels a side.
+    """Describes each pixel by 8-bin histograms of the gradients in the 4 x 4 cells around it.
 
-    A descriptor has length 255, less where the contrast is faint, and is 0 on a flat patch.
+    Args:
+        rgb: The photo.
+        cell: The side of a cell, in pixels.
+
+    Returns:
+        A 128-byte descriptor for each pixel. Its Euclidean norm is 255, less where the contrast is
+        faint, and 0 on a flat patch.
     """
     bands = _orientation_bands(*colour_gradient(rgb))
     pooled = cv2.blur(bands, (cell, cell), borderType=cv2.BORDER_REPLICATE)

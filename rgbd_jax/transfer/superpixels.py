@@ -13,7 +13,11 @@ from rgbd_jax.transfer.opencv import ximgproc
 
 @dataclasses.dataclass(frozen=True)
 class Superpixels:
-    """A picture's division into regions numbered from 0, without gaps."""
+    """A division of a picture into regions.
+
+    Attributes:
+        labels: The number of each pixel's superpixel. The numbers run from 0, without gaps.
+    """
 
     labels: Int[np.ndarray, "h w"]
 
@@ -24,11 +28,18 @@ class Superpixels:
 
     @functools.cached_property
     def centres(self) -> Float[np.ndarray, "n 2"]:
-        """Each one's mean (row, column), where the first pixel spans 0 to 1."""
+        """The mean (row, column) of each superpixel. The first pixel spans 0 to 1."""
         return self.average(_pixel_centres(*self.labels.shape))
 
     def average(self, image: Shaped[np.ndarray, "h w *channels"]) -> Float[np.ndarray, "n ..."]:
-        """Returns the mean of `image` over each superpixel."""
+        """Averages an image over each superpixel.
+
+        Args:
+            image: An image of the same height and width as `labels`, with or without channels.
+
+        Returns:
+            One mean for each superpixel and channel.
+        """
         if image.shape[:2] != self.labels.shape:
             raise ValueError(f"Expected an image of {self.labels.shape}, not {image.shape[:2]}.")
         values = np.require(image.reshape(self.labels.size, -1), np.float32, ("C", "W"))
@@ -36,12 +47,27 @@ class Superpixels:
         return means.reshape(self.count, *image.shape[2:])
 
     def paint(self, values: Float[np.ndarray, "n ..."]) -> Float[np.ndarray, "h w ..."]:
-        """Returns the picture in which each pixel has its superpixel's value."""
+        """Fills each superpixel with a value.
+
+        Args:
+            values: One value, or one row of values, for each superpixel.
+
+        Returns:
+            A float32 picture in which each pixel has its superpixel's value.
+        """
         return values.astype(np.float32).take(self.labels, axis=0)
 
 
 def slic(rgb: UInt8[np.ndarray, "h w 3"], count: int) -> Superpixels:
-    """Divides a photo into about `count` compact, connected regions of even colour."""
+    """Divides a photo into compact, connected regions of even colour, by SLIC.
+
+    Args:
+        rgb: The photo.
+        count: The approximate number of regions.
+
+    Returns:
+        The regions. In a photo that is too small for that many, each pixel is a region.
+    """
     height, width, _ = rgb.shape
     side = min(round((height * width / count) ** 0.5), height, width)
     if side < 2:

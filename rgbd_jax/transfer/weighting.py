@@ -28,7 +28,16 @@ def weighting_matrix(
 
 
 def spatial_weighting(scene: Scene, settings: Settings) -> list[Float[np.ndarray, "n n"]]:
-    """Returns each scale's matrix for a colour-weighted mean over nearby superpixels."""
+    """Builds the matrices that smooth a map over nearby superpixels of similar colour.
+
+    Args:
+        scene: The photo and its superpixels, from `analyse`.
+        settings: The settings whose `weighting_radius` and `weighting_omega` are used.
+
+    Returns:
+        A matrix for each scale. Its rows sum to 1, and `matrix @ values` smooths the values of that
+        scale's superpixels.
+    """
     radius, omega = settings.pixels(settings.weighting_radius), settings.weighting_omega
     return [
         weighting_matrix(superpixels.centres, superpixels.average(scene.rgb), radius, omega)

@@ -1,4 +1,4 @@
-"""What is in a dataset, and what in it would make scores wrong."""
+"""The findings of an audit: what a dataset holds, and which faults would distort its scores."""
 
 import collections
 from collections.abc import Sequence

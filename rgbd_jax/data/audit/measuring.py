@@ -1,4 +1,4 @@
-"""Giving samples a polarity that is measured only if a program asks for it."""
+"""Measuring the polarity of samples lazily, when a program first reads `sample.near`."""
 
 import dataclasses
 import functools
@@ -15,7 +15,7 @@ _LOCK = threading.Lock()  # Not one for each split, so that samples can go to ot
 
 
 def with_measured_near(split: Split) -> Split:
-    """Returns the split with a `near` for each sample. Nothing is read until one is used."""
+    """Returns a copy of the split whose samples measure their `near` when it is first used."""
     if "depth" not in split.roles:
         return split
     measurement = _Measurement(split)

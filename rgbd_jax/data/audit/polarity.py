@@ -22,7 +22,7 @@ _SIDE = 64
 
 @dataclasses.dataclass(frozen=True)
 class Polarity:
-    """The vote of one source: how many scenes have the object brighter or darker than its rim."""
+    """The polarity vote of one source: how many objects are brighter or darker than their rims."""
 
     source: str
     indices: Sequence[int]
@@ -32,7 +32,7 @@ class Polarity:
 
     @property
     def near(self) -> Near | None:
-        """The outcome, or None if too few agree."""
+        """The polarity that the vote settles on, or None if too few scenes agree."""
         votes = self.bright + self.dark
         if not votes or max(self.bright, self.dark) < self.agreement * votes:
             return None
@@ -46,7 +46,8 @@ class Polarity:
 def vote(raw: Shaped[np.ndarray, "_ _"], mask: Bool[np.ndarray, "_ _"]) -> int:
     """Returns 1 if the object's depth values are above its surroundings', -1 if below, else 0.
 
-    The surroundings, not the whole background: a floor is often nearer than what stands on it.
+    The object is compared with a ring around it and not with the whole background, because a floor
+    is often nearer than what stands on it.
     """
     stride = max(min(raw.shape) // (2 * _SIDE), 1)
     depth = resize(normalise_depth(raw[::stride, ::stride]), (_SIDE, _SIDE))
@@ -96,7 +97,7 @@ def measure(
 
 
 def _dissents(part: Polarity, whole: Polarity) -> bool:
-    """Tells whether a part has votes enough to be kept from taking its folder's polarity."""
+    """Tells whether enough of a part's scenes vote against their folder to set the part apart."""
     against = {"bright": part.dark, "dark": part.bright, None: max(part.bright, part.dark)}
     settled = part.near is not None or whole.near is not None
     return settled and part.near != whole.near and against[whole.near] >= SMALLEST_SOURCE

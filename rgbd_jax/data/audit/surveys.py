@@ -1,4 +1,4 @@
-"""One pass over a split's files, before anything long starts, that finds all that is wrong."""
+"""Reading every file of a split once, so that its problems are found before a long job starts."""
 
 import dataclasses
 import hashlib
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Facts:
-    """What reading one sample showed."""
+    """The facts that a survey records about one sample."""
 
     sample: Sample
     digest: bytes
@@ -36,11 +36,13 @@ class Facts:
 
 @dataclasses.dataclass(frozen=True)
 class Survey:
-    """A split whose files have all been read.
+    """The result of reading every file of a split.
 
     Attributes:
-        split: With the readable samples alone, each with its polarity, and all the problems.
-        facts: One for each of those samples.
+        split: The split with only its readable samples, each with its polarity. Its `problems` also
+            name the files that could not be read.
+        facts: The sizes, encodings and hashes of each readable sample.
+        polarities: The vote on polarity of each source of depth in the split.
     """
 
     split: Split
@@ -49,11 +51,19 @@ class Survey:
 
     @property
     def fingerprint(self) -> str:
-        """A SHA-256 of the stems and pixels, which moving or zipping the files leaves alone."""
+        """A SHA-256 of the stems and pixels. Moving or zipping the files does not change it."""
         return hashlib.sha256(b"".join(facts.digest for facts in self.facts)).hexdigest()
 
     def lacks(self, roles: Iterable[Role], *, needs_polarity: bool) -> list[str]:
-        """Returns all that keeps the split from a job that needs these roles."""
+        """Lists the problems that would keep a job from using the split.
+
+        Args:
+            roles: Which of `photo`, `depth` and `mask` the job needs.
+            needs_polarity: Whether the job must know which way the depth runs.
+
+        Returns:
+            A message for each problem. The list is empty if the split can be used.
+        """
         split = self.split
         problems = list(split.problems)
         if not split.samples and not problems:
@@ -74,7 +84,14 @@ class Survey:
         ]
 
     def overlap(self, signatures: Float32[np.ndarray, "n 1024"]) -> list[str]:
-        """Returns the names of the photos that have a copy among some signatures."""
+        """Finds the split's photos that have a copy among some other photos.
+
+        Args:
+            signatures: The other photos' signatures, from `rgbd_jax.images.copies.signature`.
+
+        Returns:
+            The names of the samples that have a copy.
+        """
         copied = has_copy(np.array([facts.signature for facts in self.facts]), signatures)
         return [sample.name for sample in itertools.compress(self.split.samples, copied)]
 
@@ -115,7 +132,16 @@ def _inspect(sample: Sample) -> Facts:
 
 
 def survey(split: Split, near: Near | None = None) -> Survey:
-    """Reads every file, and gives each sample a polarity: `near`, its own, or its source's."""
+    """Reads every file of a split, records its problems and measures its polarity.
+
+    Args:
+        split: A split from `open_splits`.
+        near: The polarity to give every sample. By default a sample keeps its stored polarity, or
+            else takes the one that its source votes for.
+
+    Returns:
+        What was found. A file that cannot be read is listed as a problem, and raises no error.
+    """
     problems = list(split.problems)
     pending = progress(split.samples, f"Checking {split.name}")
     facts = list(map_readable(_inspect, pending, problems, pixels=Sample.pixels))
@@ -136,7 +162,7 @@ def survey(split: Split, near: Near | None = None) -> Survey:
 def check(
     splits: Iterable[Split], near: Near | None, *, roles: Sequence[Role], needs_polarity: bool
 ) -> list[Survey]:
-    """Surveys splits and says what they hold, or raises one InputError for all their problems."""
+    """Surveys splits and logs what they hold, or raises one InputError for all their problems."""
     surveys = [survey(split, near) for split in splits]
     refuse(
         problem

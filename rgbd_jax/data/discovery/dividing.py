@@ -1,4 +1,4 @@
-"""Putting scenes in splits as a dataset's lists say."""
+"""Dividing scenes into splits by a dataset's list files, such as `train.txt`."""
 
 import collections
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -21,7 +21,7 @@ from rgbd_jax.images.locations import File
 
 
 def choose_lists(files: Files, notes: list[str]) -> dict[PurePosixPath, File]:
-    """Returns the lists to apply, `trainval` last, and notes those that others take over from."""
+    """Returns the list files to apply, with `trainval` last. Adds a note for those left out."""
     lists = {path: file for path, file in files.items() if is_list(path)}
     trained = {path.parent for path in lists if list_split(path) == "train"}
     voc = {path.parent.parent: path.parent for path in lists if _is_voc_segmentation(path)}
@@ -56,7 +56,7 @@ class _Claims:
         self.lists: dict[File | Group, PurePosixPath] = {}
 
     def take(self, scene: File | Group, path: PurePosixPath, problems: list[str]) -> bool:
-        """Tells whether a scene is this list's. One that is in two splits is a problem."""
+        """Tells whether this list is the first to name a scene. Reports a scene in two splits."""
         first = self.lists.setdefault(scene, path)
         parts = list_split(first), list_split(path)
         if parts[0] != parts[1] and parts != ("val", "trainval"):
@@ -121,7 +121,7 @@ def _shelf_of_paths(path: PurePosixPath, files: Files) -> Shelf | None:
 
 
 def _with_roles(line: list[tuple[PurePosixPath, str]]) -> dict[Role, PurePosixPath]:
-    """Reads roles from the paths or their headings, and gives the rest out in the usual order."""
+    """Finds each file's role from its path or heading, or else from the order of the columns."""
     named: list[Role | None] = []
     for path, heading in line:
         words = [
@@ -137,7 +137,7 @@ def _with_roles(line: list[tuple[PurePosixPath, str]]) -> dict[Role, PurePosixPa
 
 
 def apply_lists(root: Path, shelves: list[Shelf], lists: Files, notes: list[str]) -> list[Shelf]:
-    """Divides the shelves that no folder name puts in a split by the lists nearest to them."""
+    """Divides each shelf that has no split yet by the list files nearest to it."""
     made: list[Shelf] = []
     divided: list[Shelf] = []
     claims = _Claims(lists)
@@ -193,7 +193,7 @@ def _named_groups(file: File, scope: list[Shelf]) -> tuple[list[Group], list[str
 
 
 def _scope(path: PurePosixPath, shelves: list[Shelf]) -> list[Shelf]:
-    """Returns the unsplit shelves under the list's folder, or else under the nearest above it."""
+    """Returns the shelves that a list applies to: the nearest ones that have no split yet."""
     named = benchmark_in(*path.parts)
     for above in path.parents:
         if under := [shelf for shelf in shelves if shelf.folder.is_relative_to(above)]:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def find_shelves(root: Path, *, masks_alone: bool = False, flat: bool = False) -> list[Shelf]:
-    """Returns the shelves under `root`, and says what was left out."""
+    """Returns the shelves under `root`, and logs a warning for whatever was left out."""
     layout = discover(root, masks_alone=masks_alone, flat=flat)
     for note in layout.notes:
         log.warning(note)
@@ -63,7 +63,7 @@ def open_shelf(root: Path, shelf: Shelf, untagged: Untagged | None = None) -> Sp
 
 
 def set_name(folder: Path) -> str:
-    """Names a set after its folder, and after the one above if that says only `test` or so."""
+    """Names a set after its folder. A bare name such as `test` gets its parent's in front."""
     name = folder.name.removesuffix(".zip")
     return f"{folder.parent.name}/{name}" if split_of(name) and not benchmark_in(name) else name
 

@@ -28,18 +28,23 @@ EXPECTED_TREE = """\
 
 @dataclasses.dataclass
 class Layout:
-    """All that was found under a root. `notes` names what was left out, and why."""
+    """The shelves found under a root folder, with `notes` on what was left out and why."""
 
     shelves: list[Shelf]
     notes: list[str]
 
 
 def discover(root: Path, *, masks_alone: bool = False, flat: bool = False) -> Layout:
-    """Finds the scenes under `root`, at any depth and inside zip archives.
+    """Finds the scenes in a folder or archive, at any depth and inside zip archives.
 
-    Beside whole scenes, a folder of pictures without partners is left out. With `masks_alone` it
-    is kept as a set of masks, unless it lies inside another set. With `flat`, subfolders, archives
-    and lists are not read.
+    Args:
+        root: The folder or archive.
+        masks_alone: Whether a folder of unpaired pictures is kept as a set of masks, unless it lies
+            inside another set. By default such a folder is left out if whole scenes are found.
+        flat: Whether to ignore subfolders, archives and lists.
+
+    Returns:
+        The paired files, and notes on those that were left out.
     """
     files = list_files(root, recursive=not flat)
     pictures = {path: file for path, file in files.items() if is_picture(path)}
@@ -79,7 +84,7 @@ def _is_lone(shelf: Shelf) -> bool:
 
 
 def _unread(rest: Files) -> Iterator[str]:
-    """Names the files that are neither pictures nor lists that we read, a few of each kind."""
+    """Yields notes that name a few examples of the files that are neither pictures nor lists."""
     lists, kinds = [], collections.defaultdict(list)
     for path, file in rest.items():
         if file.name.endswith("/"):
@@ -104,7 +109,7 @@ def _some(names: list[str]) -> str:
 
 
 def _unread_depth(root: Path, rest: Files, filled: set[PurePosixPath]) -> dict[PurePosixPath, str]:
-    """Describes each folder that is named for depth, and has none that we can read."""
+    """Returns a message for each depth folder that holds no readable depth file."""
     found: dict[PurePosixPath, str] = {}
     for path, file in rest.items():
         for folder in (path, *(() if path.parent in filled else path.parents)):
@@ -155,7 +160,7 @@ def _shelves(pictures: Files) -> Iterator[Shelf]:
 
 
 def _mask_rank(folder: PurePosixPath) -> int:
-    """Of the folders of masks that lie side by side, only those of the lowest rank are read."""
+    """Ranks a folder of masks. Among sibling folders, only those of the lowest rank are read."""
     name = core_of(folder.name)
     return VOC_MASKS.index(name) if name in VOC_MASKS else -1
 
@@ -163,7 +168,10 @@ def _mask_rank(folder: PurePosixPath) -> int:
 def _place(
     folder: PurePosixPath, roles: Mapping[PurePosixPath, Role]
 ) -> tuple[PurePosixPath, Role | None]:
-    """Takes the role folder out of a path. It counts as one only beside one of another role."""
+    """Splits a folder's path into the folder of its set and its role, such as `photo` for `RGB`.
+
+    A folder has a role only if a folder with another role lies beside it.
+    """
     for above in (folder, *folder.parents):
         if role := roles.get(above):
             # Unpacking often doubles a folder: RGB/RGB.

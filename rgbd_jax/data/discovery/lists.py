@@ -33,7 +33,7 @@ _EXTENSION_THEN_GAP = re.compile(rf'{_EXTENSION}"?[\s,;]+', re.I)
 
 
 def list_split(path: PurePath) -> str | None:
-    """Returns `train`, `val`, `test` or `trainval` if a file's name says that it lists those."""
+    """Returns the split that a list is named after: `train`, `val`, `test`, `trainval` or None."""
     words = _without_list_words(path.stem)
     if _TRAINVAL.search(words):
         return None if "test" in words else "trainval"
@@ -46,7 +46,7 @@ def is_list(path: PurePath) -> bool:
 
 
 def is_surely_list(path: PurePath) -> bool:
-    """Tells `train_list.txt`, which can be nothing else, from a name such as `train_log.txt`."""
+    """Tells whether a name can only be a list's: `train_list.txt`, but not `train_log.txt`."""
     return not core_of(_TRAINVAL.sub("", _without_list_words(path.stem)))
 
 
@@ -56,7 +56,7 @@ def _without_list_words(stem: str) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """A list's cells. `header` is empty if it has none."""
+    """The cells of a list file. `header` is empty if the file has no header row."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -71,10 +71,11 @@ class Table:
 
 
 def read_list(file: File, is_scene: Callable[[str], bool] = lambda _: False) -> Table:
-    """Reads a list as an editor or a spreadsheet saves it.
+    """Reads a list file as a text editor or a spreadsheet saves it.
 
-    A header is a row above the first scene with a cell such as `name` or `image_path`. Titles
-    above it, empty rows and comments are skipped. A line that `is_scene` is never cut or skipped.
+    A header is a row above the first scene with a cell such as `name` or `image_path`. Titles above
+    it, empty rows and comments are skipped. If `is_scene` accepts a whole line as the name of a
+    scene, that line is never skipped or cut into cells.
     """
     lines = [line for line in _text_of(file).splitlines() if line.strip()]
     lines = [line for line in lines if is_scene(line) or not line.startswith(("#", "sep="))]
@@ -114,10 +115,10 @@ def _cells(line: str, separator: str, is_scene: Callable[[str], bool]) -> list[s
 
 
 def scene_column(file: File, table: Table, find: Callable[[str], object]) -> list[str]:
-    """Returns the column that names scenes. `find` gives a cell's scene, or None.
+    """Returns the cells of the column that names scenes. `find` gives a cell's scene, or None.
 
-    That is the one in which most rows name a scene of their own. If several do and they disagree,
-    as row numbers can with numbered scenes, the header must tell.
+    That is the column in which most rows name a different scene. If several columns qualify and
+    disagree, as row numbers can with numbered scenes, the header must say which is meant.
     """
     width = max(map(len, table.rows), default=1)
     found = [set(map(find, table.column(index))) - {None} for index in range(width)]
@@ -150,7 +151,7 @@ class PathIndex:
             self._by_name[fold(path.name)].append(path)
 
     def find(self, name: PurePath, near: PurePosixPath) -> PurePosixPath | None:
-        """Returns the one path that ends most like `name`, and then lies closest to `near`."""
+        """Returns the path whose ending best matches `name`. Closeness to `near` breaks a tie."""
         ranked = collections.defaultdict(list)
         for path in self._by_name.get(fold(name.name), []):
             ending = _shared(path.parts[::-1], name.parts[::-1])

@@ -1,4 +1,4 @@
-"""What the names of files and folders say: role, split and the stem that pairs them."""
+"""Reading a role, a split and the stem that pairs files from the names of files and folders."""
 
 import collections
 import dataclasses
@@ -39,7 +39,7 @@ _SPLIT = re.compile(r"(?<![a-z])(train|test|val)(?:ing|id|idation)?(?:data)?(?:s
 
 
 def fold(name: str) -> str:
-    """Returns a name as it is compared: without letter case, and with accents in one form."""
+    """Normalises a name for comparison, by folding its letter case and composing its accents."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -58,7 +58,7 @@ def bare_stem(stem: str, role: Role) -> str:
 
 
 def split_of(name: str) -> str | None:
-    """Returns `train`, `test` or `val` if a folder's or a list's name says exactly one."""
+    """Returns `train`, `test` or `val` if a name holds exactly one of those words, else None."""
     found = set(_SPLIT.findall(fold(name)))
     return found.pop() if len(found) == 1 else None
 
@@ -69,7 +69,7 @@ def core_of(name: str) -> str:
 
 
 def folder_role(name: str) -> Role | None:
-    """Returns what a folder such as `RGB`, `GT` or `train_depth` holds."""
+    """Returns the role of the files in a folder named like `RGB`, `GT` or `train_depth`."""
     letters = re.sub("^dutst[re]", "", core_of(name))  # DUTS has `DUTS-TR-Image`.
     return next(
         (role for role, words in _FOLDER_PATTERNS.items() if words.fullmatch(letters)), None
@@ -88,7 +88,7 @@ def fingerprint_names(stems: Iterable[str]) -> str:
 
 
 def name_paths(paths: Sequence[Path]) -> dict[str, Path]:
-    """Names each by the last part of its path, or by the whole path where that repeats."""
+    """Returns the paths keyed by their last part, or by the whole path if that part repeats."""
     names = [path.resolve().name.removesuffix(".zip") for path in paths]
     return {
         name if names.count(name) == 1 else str(path): path
@@ -108,5 +108,5 @@ def with_distinct_names(splits: list[Named]) -> list[Named]:
 
 
 def generator_for(name: str) -> np.random.Generator:
-    """Returns random numbers that depend on a scene's name alone."""
+    """Returns a random generator that is seeded by a scene's name alone."""
     return np.random.default_rng(zlib.crc32(ascii(name).encode()))

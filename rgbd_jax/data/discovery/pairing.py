@@ -19,7 +19,7 @@ _PLAIN_WORDS = {"map", "image", "img", "frame", "raw", "aligned", "registered", 
 
 @dataclasses.dataclass(eq=False, slots=True)
 class Group:
-    """The files that share a stem. A role should have exactly one."""
+    """The files of one scene, which share a stem. Each role should have exactly one file."""
 
     name: str
     files: dict[Role, list[File]]
@@ -91,11 +91,11 @@ def pair_flat(files: Iterable[File]) -> list[Group]:
 
 
 def sort_flat(files: Iterable[File]) -> dict[Role, list[File]]:
-    """Tells the roles of files that share one folder.
+    """Sorts the files of one folder into photos, depth maps and masks.
 
     A word such as `_depth` or `_gt` gives the role if another file has the rest of the stem.
-    Failing that, a BMP is the depth and a PNG the mask of a JPEG with the same stem. An array, and
-    a file that is named as only depth is, are depth even if their photo is lost.
+    Failing that, a BMP is the depth and a PNG the mask of a JPEG with the same stem. An array file,
+    or a file whose name can only mean depth, counts as depth even if its photo is missing.
     """
     keys = {file: fold(stem_of(file)) for file in files}
     roles: tuple[Role, ...] = ("depth", "mask", "photo")

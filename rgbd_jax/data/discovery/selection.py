@@ -11,11 +11,11 @@ from rgbd_jax.data.discovery.shelves import Shelf
 
 
 def select_shelves(root: Path, shelves: list[Shelf], dataset: str) -> Layout:
-    """Returns a benchmark's shelves, or all of them for any other `dataset`.
+    """Returns the shelves that belong to a benchmark, or all shelves if `dataset` is not one.
 
-    A folder belongs to the benchmark that it is named after, and so does a folder named after none
-    if no other set is there. From a merged folder, a benchmark takes the stems that are named as
-    its own are.
+    A folder belongs to the benchmark that it is named after. A folder that is named after no
+    benchmark belongs to `dataset` if no other set is present. From a folder that merges several
+    sets, the benchmark takes the files whose stems follow its own pattern.
     """
     name = root.absolute().name.removesuffix(".zip")
     if core_of(name) in ("", "rgbdfor") or benchmark_called(name):  # The root is one split.
@@ -63,7 +63,7 @@ def _is_anothers(group: Group, dataset: str) -> bool:
 
 
 def _evident_split(shelf: Shelf, dataset: str) -> str | None:
-    """An unsplit folder is a split if its set has only one, or if its stems are a usual one's."""
+    """Infers a shelf's split, if its benchmark is test-only or its stems are a usual split's."""
     if "train" not in BENCHMARKS[dataset].counts:
         return "test"
     return identify([bare_stem(group.name, "photo") for group in shelf.groups], None, None).split

@@ -15,13 +15,14 @@ Files = Mapping[PurePosixPath, File]
 
 @dataclasses.dataclass(eq=False)
 class Shelf:
-    """The scenes of one folder that are in one split.
+    """The paired files of the scenes that share one folder and one split.
 
     Attributes:
-        folder: Where they are, relative to the root and without the `RGB` level.
-        split: `train`, `val`, `test`, or None if nothing says.
-        problems: What is wrong with the list that made the shelf.
-        unread_depth: What is wrong with a folder for its depth that gave no files.
+        folder: The scenes' folder, relative to the root and without the `RGB` level.
+        split: `train`, `val` or `test`, or None if no folder name or list says which it is.
+        groups: The files of each scene.
+        problems: Messages about faults in the list file that made the shelf.
+        unread_depth: Messages about depth folders that hold no readable file.
     """
 
     folder: PurePosixPath
@@ -42,6 +43,6 @@ def files_of(groups: Iterable[Group]) -> Iterator[File]:
 
 
 def left_out(root: Path, shelf: Shelf, groups: list[Group], reason: str) -> str:
-    """Describes some scenes of a shelf that are not used."""
+    """Returns the note that says that some scenes of a shelf are left out, and why."""
     folder, example = root / shelf.folder, groups[0].name
     return f"Left out {len(groups)} scene(s) of {folder}, such as '{example}': {reason}."

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def open_photos(
     photos: Path, depth: Path | None, untagged: Untagged | None = None, *, use_depth: bool = True
 ) -> Split:
-    """Opens what is to be predicted: a photo or a folder, with a depth file or folder.
+    """Opens a photo or a folder of photos for prediction, with a depth file or folder.
 
     Without `depth`, a folder's own depth is used: `depth/` beside `RGB/`, or `_depth` files.
     """
@@ -83,7 +83,7 @@ def _namesakes(groups: list[Group]) -> Iterator[str]:
 
 
 def _settle_roles(folder: Path, shelf: Shelf, depth: Path | None) -> list[Group]:
-    """Decides what the files are that a folder's names made masks, and says what is no photo."""
+    """Decides whether files that are named like masks are really masks, depth or photos."""
     groups = shelf.groups
     files = list(files_of(groups))
     if len({Path(file.name).parent for file in files}) != 1:

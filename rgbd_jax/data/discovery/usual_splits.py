@@ -56,7 +56,7 @@ TEST_STEMS = {
 
 
 def divide_as_usual(root: Path, shelf: Shelf, notes: list[str]) -> list[Shelf]:
-    """Returns a whole benchmark's test and training scenes, and any other shelf as it is.
+    """Divides a whole benchmark into its usual two splits. Any other shelf is left as it is.
 
     A shelf is whole if it has exactly the usual stems, or if it is named after the benchmark and
     has all its test scenes among others.

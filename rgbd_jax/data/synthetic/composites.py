@@ -1,4 +1,4 @@
-"""Scenes made from real ones: some with no object, and some with rivals pasted in."""
+"""Training scenes made from real ones, either without an object or with more objects pasted in."""
 
 import dataclasses
 import functools
@@ -19,7 +19,7 @@ _SIDE = 384  # Of a composite.
 
 
 def backdrops(samples: Sequence[Sample], every: int) -> list[Sample]:
-    """Returns a scene with no object and no depth for each `every` samples, made from one."""
+    """Makes a scene with no object and no depth from one in every `every` samples."""
     return [
         dataclasses.replace(sample, read=functools.partial(_backdrop, sample))
         for sample in samples[::every]
@@ -27,7 +27,7 @@ def backdrops(samples: Sequence[Sample], every: int) -> list[Sample]:
 
 
 def _backdrop(sample: Sample) -> Frame:
-    """A part of the photo that misses its object, or else a drawn texture."""
+    """Returns a crop of the photo that misses its object, or else a drawn texture."""
     frame, rng = sample.read(), generator_for(sample.name)
     assert frame.mask is not None
     mask, empty = resize(frame.mask, frame.rgb.shape), np.zeros((1, 1), bool)
@@ -57,7 +57,7 @@ def _texture(rng: Rng, size: int) -> UInt8[np.ndarray, "s s 3"]:
 
 
 def crowds(samples: Sequence[Sample], every: int) -> list[Sample]:
-    """Returns, for each `every` samples, one with more objects: copies of its own, or another's."""
+    """Makes a scene with extra objects pasted in from one in every `every` samples."""
     return [
         dataclasses.replace(sample, read=functools.partial(_crowd, sample, samples[index // 2]))
         for index, sample in list(enumerate(samples))[every // 2 :: every]
@@ -65,7 +65,7 @@ def crowds(samples: Sequence[Sample], every: int) -> list[Sample]:
 
 
 def _crowd(sample: Sample, partner: Sample) -> Frame:
-    """The mask stays that of the photo's own object, which is layer 1."""
+    """Pastes in copies of the photo's object or the partner's. The mask keeps only the original."""
     rng, shape = generator_for(sample.name), (_SIDE, _SIDE)
     own, source = (
         (resize(frame.rgb, shape), resize(np.asarray(frame.mask), shape))

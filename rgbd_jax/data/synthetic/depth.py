@@ -1,7 +1,7 @@
-"""Made-up depth, which teaches a net when to believe it.
+"""Made-up depth maps, which teach a network when to trust depth.
 
-Depth that is drawn from a mask comes with distractors and a sensor's faults, and often with little
-or no step at the object, so that copying it does not pay.
+Depth that is drawn from a mask gets distractors and a sensor's faults, and often has little or no
+step at the object. A network therefore cannot score well by copying it.
 """
 
 import cv2
@@ -33,7 +33,7 @@ def _relief(rng: Rng, size: int, low: int, high: int) -> Map:
 
 
 def _room(rng: Rng, size: int) -> Map:
-    """A wall and perhaps a floor and a side wall, near = high."""
+    """Returns the depth of a wall, perhaps with a floor and a side wall, with near = high."""
     rows = np.linspace(0, 1, size, dtype=np.float32)[:, None]
     room = rng.uniform(0, 0.6) * rows + rng.uniform(-0.3, 0.3) * rows.T
     floor = rows - rng.uniform(0.2, 1.1) + rng.uniform(-0.2, 0.2) * rows.T
@@ -93,7 +93,7 @@ def _stretch(values: np.ndarray) -> np.ndarray:
 
 
 def draw_noise(rng: Rng, size: int) -> Map:
-    """Returns depth in [0, 1] that shows nothing."""
+    """Returns random depth in [0, 1] that shows no object."""
     values = _relief(rng, size, 3, 40) if rng.random() < 0.5 else _relief(rng, size, size, 2 * size)
     return 0.5 + rng.choice((1, rng.uniform(0.2, 1))).astype(np.float32) * (_stretch(values) - 0.5)
 

@@ -20,7 +20,17 @@ SIZE = 128
 
 
 def generate_scene(seed: int, kind: str = "plain", size: int = SIZE) -> Frame:
-    """Returns a scene. Its depth is 16-bit, in millimetres, with a few holes."""
+    """Generates a scene with one object in front of a wall.
+
+    Args:
+        seed: The seed that determines the scene.
+        kind: `plain`; `cluttered`, with more things on the wall; `colour-fails`, where only depth
+            shows the object; or `depth-fails`, where only colour does.
+        size: The side of the square pictures, in pixels.
+
+    Returns:
+        The photo, depth and mask. The depth is 16-bit, in millimetres, with a few holes.
+    """
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {KINDS}; got {kind!r}.")
     rng = np.random.default_rng(seed)
@@ -71,7 +81,10 @@ def noise(
 def blob(
     rng: np.random.Generator, size: int, radius: float, margin: float
 ) -> Bool[np.ndarray, "s s"]:
-    """Returns a wavy disc whose centre is `margin` inside. Lengths are shares of a side."""
+    """Returns the mask of a disc with a wavy outline.
+
+    Its centre is at least `margin` from each edge. `radius` and `margin` are fractions of `size`.
+    """
     angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
     waves = [rng.uniform(0, 0.4 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in (2, 3, 4, 5)]
     reach = radius * (1 + np.sum(waves, 0))

@@ -1,1 +1,1 @@
-"""What the TFDS builders share, and reading what they built."""
+"""The base of the TFDS builders, and the code that reads the datasets that they build."""

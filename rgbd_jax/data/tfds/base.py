@@ -1,4 +1,4 @@
-"""What all our TFDS builders share: the features, and never reusing a stale or partial build."""
+"""The base class of our TFDS builders, which defines the features and replaces stale builds."""
 
 import abc
 import dataclasses
@@ -26,13 +26,16 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Contents:
-    """What a build would hold, before any picture is decoded.
+    """A description of what a build would hold, made before any picture is decoded.
 
     Attributes:
         title: The dataset's name in tables.
-        fingerprint: Changes whenever the files do.
-        manual_dir: The folder that it is made from, if any.
-        parents: The identity of each build that it is made from, by that build's folder.
+        splits: The scenes to store.
+        fingerprint: Text that changes whenever the source files do.
+        near: The polarity that the user gave, if any.
+        untagged: How files without an EXIF tag line up with their photos, if the user said so.
+        manual_dir: The folder that the build is made from, if any.
+        parents: The identity of each build that this one is made from, by that build's folder.
     """
 
     title: str
@@ -45,7 +48,7 @@ class Contents:
 
     @property
     def identity(self) -> str:
-        """Changes whenever the files or the options do."""
+        """Text that changes whenever the source files or the options do."""
         return f"{self.fingerprint} {self.near} {self.untagged}"
 
 
@@ -89,7 +92,7 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
     def download_and_prepare(
         self, *, download_config: tfds.download.DownloadConfig | None = None, **kwargs: Any
     ) -> None:
-        """Builds, unless a whole build of the same files is there. Bad files replace nothing."""
+        """Builds the dataset unless it is up to date. A failure keeps the former build."""
         config = download_config or tfds.download.DownloadConfig()
         stored = self.info.metadata
         if stored:
@@ -118,7 +121,7 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
         self._replace_build(download_config=config, **kwargs)
 
     def _replace_build(self, **kwargs: Any) -> None:
-        """Builds beside the former build, which TFDS would delete before it starts."""
+        """Builds in a staging folder, because TFDS would delete the former build first."""
         folder = Path(self.data_dir)
         with staging(folder.parent) as partial:
             for killed in folder.parent.glob(f"incomplete.*{partial.name}"):
@@ -135,7 +138,7 @@ class Base(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ig
         self.info.update_data_dir(str(folder))
 
     def _prepare(self, contents: Contents) -> list[Split]:
-        """Does all that can fail for a user's reason, before a former build is replaced."""
+        """Checks the user's files, so that any mistake is found before a build is replaced."""
         surveys = check(contents.splits, contents.near, roles=("mask",), needs_polarity=False)
         return [survey.split for survey in surveys]
 

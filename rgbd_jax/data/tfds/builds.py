@@ -49,9 +49,9 @@ def names(root: Path | None = None) -> list[str]:
 
 
 def locate(data: str, root: Path | None = None) -> Path | None:
-    """Returns the folder of the build that `data` names, or that it is the path of.
+    """Returns the folder of a build, given its name or its path, or None if there is none.
 
-    Given a `root`, `data` is a name in it. Otherwise any folder of that name comes first.
+    With a `root`, `data` is a name within it. Without one, an existing path wins over a name.
     """
     path = Path(data).expanduser()
     if root or not path.exists():
@@ -126,7 +126,7 @@ def _open_records(folder: Path, stored: Mapping[str, Any]) -> list[Split]:
 
 
 def _remedy(folder: Path, stored: Mapping[str, Any]) -> str:
-    """Gives the command that makes a build again, in its place and with its options."""
+    """Returns a sentence with the command that repeats a build, with the same options."""
     builder, above = stored["builder"], folder.absolute().parent
     words = ["tfds", "build", f"datasets/{builder}"]
     if stored["manual_dir"]:
@@ -154,7 +154,7 @@ def _name_of(dataset: Path) -> str:
 
 
 def check_fresh(folder: Path, stored: Mapping[str, Any]) -> None:
-    """Raises InputError if a build is partial or stale. It stands alone once its files are gone."""
+    """Raises InputError if a build is partial or stale. Deleted source files are no error."""
     if stored["partial"]:
         raise InputError(
             f"{folder} is a partial build, made with --max_examples_per_split. "

@@ -22,13 +22,14 @@ from rgbd_jax.transfer.settings import Settings
 
 @dataclasses.dataclass(eq=False)
 class Source(tfds.core.BuilderConfig):
-    """A built dataset to add to.
+    """The config that says which built dataset gets Depth+, and from which exemplars.
 
     Attributes:
-        source: Its name. Default: the config's, in which `rgbd_folder.x` is `rgbd_folder/x`.
-        database: The built datasets whose training splits are the exemplars. Default: the source
-            if it has such a split with depth, and else whichever of NJU2K, NLPR and DUT-RGBD are
-            built.
+        source: The name of the built dataset. The default is the config's own name, in which
+            `rgbd_folder.x` stands for `rgbd_folder/x`.
+        database: The built datasets whose training splits are the exemplars. The default is the
+            source if it has a training split with depth, and otherwise whichever of NJU2K, NLPR and
+            DUT-RGBD are built.
     """
 
     source: str | None = None

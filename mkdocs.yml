@@ -13,6 +13,7 @@ nav:
   - Home: index.md
   - Manual:
       - guides.md
+      - own-model.md
       - prediction.md
       - model-card.md
       - training.md
@@ -20,6 +21,7 @@ nav:
       - data.md
       - files.md
       - evaluation.md
+      - backbones.md
       - bpgnet.md
       - depth-plus.md
       - twophase.md
@@ -29,6 +31,7 @@ nav:
   - API reference:
       - Overview: api/index.md
       - api/rgbd_jax.md
+      - api/backbones.md
       - api/data.md
       - api/images.md
       - api/metrics.md

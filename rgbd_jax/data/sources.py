@@ -20,7 +20,15 @@ log = logging.getLogger(__name__)
 
 
 def open_splits(data: str | Path, untagged: Untagged | None = None) -> list[Split]:
-    """Returns every split of a folder, a zip archive or a dataset that TFDS has built."""
+    """Finds the splits of a dataset, without reading any picture.
+
+    Args:
+        data: A folder, a zip archive or the name of a dataset that TFDS has built.
+        untagged: How depth and masks line up with photos that have an EXIF orientation.
+
+    Returns:
+        Every split. Files that could not be paired are in its `problems`.
+    """
     path = Path(data).expanduser()
     build = builds.locate(str(data))
     if not build and not path.exists():

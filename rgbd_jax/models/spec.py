@@ -22,7 +22,8 @@ class Spec:
         needs_polarity: Whether it was trained on near = high alone.
         depth_plus: Whether its depth is Depth+, estimated from the photo.
         exemplars: The fingerprint of the database that Depth+ came from.
-        backbone, backbone_crc32: A frozen encoder that is not among the variables.
+        backbone: The source of a frozen encoder that is not among the variables.
+        backbone_crc32: The checksum of that encoder.
         sources: The maps whose contrast IDSF fuses, in order.
         external: Whether the model came from a user's code, and so has to be named again.
         code_fields: The net's fields that were set to code, such as a module of the user's.

@@ -13,6 +13,7 @@ from rgbd_jax.weights.backbones import RESNET18_REPOSITORY, RESNET50_REPOSITORY,
 from rgbd_jax.weights.files import Variables
 
 _STEM = 64  # Channels. The first stage works at this width, and each later one at twice the last.
+_TINY = 16  # Cells in a map, up to which the fast convolution's set-up costs more than it saves.
 
 
 class Residual(nn.Module):
@@ -33,6 +34,7 @@ class Residual(nn.Module):
                 size,
                 stride=self.stride if index == self.sizes.index(3) else 1,
                 relu=not last,
+                gather=y.shape[1] * y.shape[2] <= _TINY,
                 name=f"unit_{index + 1}",
             )(y, train=train)
         if y.shape[1:] != x.shape[1:]:

@@ -1,4 +1,4 @@
-"""The one convolution, which takes a fast path on a CPU."""
+"""The convolutions of all our layers, which take fast paths on a CPU."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from jax.interpreters import ad
 from jaxtyping import Array, Float
 
 from rgbd_jax.nets import fast
+from rgbd_jax.nets.meshes import keeping_batch
 
 
 def convolve(
@@ -25,25 +26,45 @@ def convolve(
     return _plain(x, kernel, bias, dilation=dilation, relu=relu)
 
 
-def convolve_strided(
+def convolve_gathered(
     x: Float[Array, "b h w c"],
     kernel: Float[Array, "k k c f"],
     bias: Float[Array, " f"],
+    *,
     stride: int,
     dilation: int,
     relu: bool,
 ) -> Float[Array, "b h/stride w/stride f"]:
-    """Convolves at a stride. Both ends are padded alike, as in PyTorch and unlike XLA's `SAME`."""
-    margin = len(kernel) // 2 * dilation
+    """Convolves at any stride. Both ends are padded alike, as in PyTorch and unlike XLA's `SAME`.
+
+    On a CPU it gathers each small window into a row and multiplies once. With the gradient, that
+    is up to four times as fast as XLA at a stride, and as `convolve` on wide maps of a few cells.
+    """
+    if fast.enabled() and len(kernel) <= 3:
+        windows = _windows(x, len(kernel), stride, dilation)
+        return _plain(windows, kernel.reshape(1, 1, -1, kernel.shape[3]), bias, relu=relu)
     y = jax.lax.conv_general_dilated(
         x,
         kernel.astype(x.dtype),
         window_strides=(stride, stride),
-        padding=[(margin, margin)] * 2,
+        padding=[(len(kernel) // 2 * dilation,) * 2] * 2,
         rhs_dilation=(dilation, dilation),
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
     ) + bias.astype(x.dtype)
     return jax.nn.relu(y) if relu else y
+
+
+@keeping_batch
+def _windows(
+    x: Float[Array, "b h w c"], size: int, stride: int, dilation: int
+) -> Float[Array, "b h/stride w/stride size*size*c"]:
+    margin, (height, width) = (size // 2 * dilation,) * 2, x.shape[1:3]
+    padded = jnp.pad(x, ((0, 0), margin, margin, (0, 0)))
+    offsets = range(0, size * dilation, dilation)
+    rows = [jax.lax.slice_in_dim(padded, at, at + height, stride, 1) for at in offsets]
+    return jnp.concatenate(
+        [jax.lax.slice_in_dim(row, at, at + width, stride, 2) for row in rows for at in offsets], -1
+    )
 
 
 def _plain(x: Array, kernel: Array, bias: Array, *, dilation: int = 1, relu: bool = False) -> Array:

@@ -18,7 +18,7 @@ from jaxtyping import Array, Float
 
 from rgbd_jax.errors import InputError
 from rgbd_jax.nets import fast
-from rgbd_jax.nets.convolution import convolve, convolve_strided
+from rgbd_jax.nets.convolution import convolve, convolve_gathered
 from rgbd_jax.nets.meshes import keeping_batch
 from rgbd_jax.nets.normalisation import EPSILON, MOMENTUM, NormReLU
 
@@ -87,7 +87,10 @@ def recomputed(call: Call) -> Call:
 
 
 class Conv(nn.Module):
-    """A convolution with a bias, padded so that at stride 1 it keeps height and width."""
+    """A convolution with a bias, padded so that at stride 1 it keeps height and width.
+
+    With `gather`, as with a stride, it runs as `convolve_gathered`, which suits tiny maps.
+    """
 
     features: int
     size: int = 3
@@ -95,6 +98,7 @@ class Conv(nn.Module):
     kernel_init: nn.initializers.Initializer = NORMAL
     relu: bool = False
     stride: int = 1
+    gather: bool = False
 
     @nn.compact
     def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b _ _ features"]:
@@ -102,8 +106,10 @@ class Conv(nn.Module):
         shape = (self.size, self.size, x.shape[-1], self.features)
         kernel = self.param("kernel", self.kernel_init, shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        if self.stride > 1:
-            return convolve_strided(x, kernel, bias, self.stride, self.dilation, self.relu)
+        if self.stride > 1 or self.gather:
+            return convolve_gathered(
+                x, kernel, bias, stride=self.stride, dilation=self.dilation, relu=self.relu
+            )
         return convolve(x, kernel, bias, dilation=self.dilation, relu=self.relu)
 
 
@@ -133,6 +139,7 @@ class ConvBlock(nn.Module):
     dilation: int = 1
     stride: int = 1
     relu: bool = True
+    gather: bool = False
 
     @nn.compact
     def __call__(
@@ -142,7 +149,13 @@ class ConvBlock(nn.Module):
         folded = not self.is_initializing() and not self.has_variable("params", "norm")
         relu = folded and self.relu
         x = Conv(
-            self.features, self.size, self.dilation, relu=relu, stride=self.stride, name="conv"
+            self.features,
+            self.size,
+            self.dilation,
+            relu=relu,
+            stride=self.stride,
+            gather=self.gather,
+            name="conv",
         )(x)
         if folded:
             return x

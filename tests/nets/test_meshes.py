@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rgbd_jax import nets
+from rgbd_jax import backbones, nets
 from rgbd_jax.nets import layers
 from tests.support import python
 
@@ -32,6 +32,8 @@ MODULES = {
     "idsf": (nets.IDSF(32), CUES),
     "lite": (nets.BPGNetLite(32), [maps(56, 3), maps(56, 1), maps(4, 8)]),
     "rgdnet": (nets.RGDNet(width=32), PAIR),
+    "on_resnet": (nets.RGDNet(False, True, False, 8, "resnet18"), PAIR),
+    "dinov2_backbone": (backbones.create("dinov2", width=64), PAIR[:1]),
     "twophase": (nets.TwoPhase(width=4), [*PAIR, *CUES, np.array([[0, 3], [4, 1]])]),
 }
 
@@ -84,7 +86,9 @@ def test_a_modules_gradient_is_the_plain_paths(name, train, monkeypatch):
     check_gradients(name, train, current=train)
 
 
-@pytest.mark.parametrize("name", ["dinov2", "lite", "rgdnet", "twophase"])
+@pytest.mark.parametrize(
+    "name", ["dinov2", "lite", "rgdnet", "twophase", "on_resnet", "dinov2_backbone"]
+)
 def test_a_whole_nets_gradient_can_be_traced(name):
     loss, *arguments = problem(name, train=True)
     with on_mesh(*arguments) as placed:

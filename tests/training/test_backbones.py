@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from rgbd_jax.backbones import ARCHITECTURES
 from rgbd_jax.errors import InputError
 from rgbd_jax.training.config import Settings
 from rgbd_jax.training.plan import Plan
@@ -31,7 +32,15 @@ def hub(tmp_path, monkeypatch):
     return revisions
 
 
-@pytest.mark.parametrize(("name", "commit"), [(VGG, "b8d8aa2d"), (DINO, "ed25f3a3")])
+@pytest.mark.parametrize(
+    ("name", "commit"),
+    [
+        (VGG, "b8d8aa2d"),
+        (DINO, "ed25f3a3"),
+        ("timm/resnet18.a1_in1k", "491b427b"),
+        ("timm/resnet50.a1_in1k", "76726860"),
+    ],
+)
 def test_a_default_is_pinned(hub, name, commit):
     backbones.locate(name)
     assert [(len(revision), revision[:8]) for revision in hub] == [(40, commit)] * 2
@@ -42,6 +51,8 @@ def test_a_default_is_pinned(hub, name, commit):
     [
         backbones.vgg16_params,
         backbones.vgg16_dense_params,
+        lambda: ARCHITECTURES["resnet18"].read("timm/resnet18.a1_in1k", {}),
+        lambda: ARCHITECTURES["dinov2"].read(DINO, {}),
         lambda: Plan.of(Settings(model="bpgnet-lite", recipe="fast")).with_origins(None),
     ],
 )

@@ -1,9 +1,12 @@
 """ResNet-18 and ResNet-50 (He et al., 2016) as torchvision and timm have them."""
 
+import functools
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, ClassVar
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from rgbd_jax.backbones.base import Backbone, Between
@@ -128,4 +131,11 @@ class ResNet50(ResNet):
 
 @keeping_batch
 def _pool(x: Float[Array, "b h w c"]) -> Float[Array, "b h/2 w/2 c"]:
-    return nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+    """Takes the maximum of 3x3 windows at stride 2. `nn.max_pool` has a slow gradient on a CPU."""
+    for axis in (1, 2):
+        cut = functools.partial(jax.lax.slice_in_dim, axis=axis)
+        centre, after = cut(x, 0, None, 2), cut(x, 1, None, 2)
+        # The first window has nothing before its centre, so it reads the cell after it twice.
+        before = jnp.concatenate([cut(after, 0, 1), cut(after, 0, -1)], axis)
+        x = jnp.maximum(centre, jnp.maximum(before, after))
+    return x

@@ -12,7 +12,7 @@ from rgbd_jax.weights.backbones import VGG16_LAYERS, VGG16_REPOSITORY, vgg16_par
 from rgbd_jax.weights.files import Variables
 
 
-class VGG16Backbone(Backbone, VGG16):
+class VGG16Backbone(Backbone, VGG16):  # type: ignore[misc]  # It has the call of a Backbone.
     """The five blocks of `nets.VGG16`, with the same variables and the same field `channels`."""
 
     strides = (1, 2, 4, 8, 16)

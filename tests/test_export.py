@@ -1,17 +1,19 @@
 import importlib.util
 import os
+import re
 import shutil
 import sys
 
+import cv2
 import numpy as np
 import pytest
 import safetensors.numpy
+import scipy.special
+from PIL import Image
 
 import rgbd_jax
 from rgbd_jax.data.synthetic.scenes import generate_scene
-from rgbd_jax.images.depth import normalise_depth
-from rgbd_jax.predict.export import normalise_in_graph
-from tests.support import ROOT, python, scene
+from tests.support import ROOT, python, save, scene
 
 needs_onnx = pytest.mark.skipif(
     not os.environ.get("CI") and not importlib.util.find_spec("jax2onnx"),
@@ -66,44 +68,38 @@ def test_a_missing_extra_is_named(tmp_path, cli, monkeypatch):
     assert "extra `onnx`" in cli("export", "--out", tmp_path / "w.onnx").err
 
 
-@pytest.mark.parametrize("near", ["dark", "bright"])
-def test_the_graph_normalises_depth_as_the_library_does(near):
-    raw = np.float32(generate_scene(1).depth)
-    raw[5, 5], raw[9, 9], raw[:, -12:] = 60000, np.nan, 0
-    raw[:8, 20:], raw[-6:, :50], raw[20:30, :5] = 65535, -9999, 1e10
-    raw[5, 5] = 9000
-    batch = np.stack([raw, 0 * raw, np.full_like(raw, 3)])
-    gap = np.abs(
-        normalise_in_graph(batch, near)[..., 0]
-        - np.array([normalise_depth(d, near) for d in batch])
-    )
-    read = (raw > 0) & (raw < 65535)
-    assert gap[0][read].max() < 1e-5 and gap[0][~read].mean() < 0.05 and not gap[1:].any()
-
-
 @needs_onnx
 @pytest.mark.parametrize("shipped", [True, False])
-def test_onnx_predicts_as_the_library_does(shipped, trained, tmp_path):
+def test_the_guides_onnx_program_predicts_as_predict_does(
+    shipped, trained, tmp_path, monkeypatch, cli
+):
     import onnx
-    import onnxruntime
 
-    weights = [] if shipped else ["--weights", trained]
+    weights = ["--near", "dark"] + ([] if shipped else ["--weights", trained])
     # Apart, because the exporter patches JAX and Flax.
-    done = python(
-        "-m", "rgbd_jax", "export", *weights, "--near", "dark", "--out", tmp_path / "m.onnx"
-    )
+    done = python("-m", "rgbd_jax", "export", *weights, "--out", tmp_path / "tuned.onnx")
     assert (done.returncode, "agrees" in done.stdout) == (0, True), done.stderr
-    model = onnx.load(tmp_path / "m.onnx")
+    monkeypatch.chdir(tmp_path)
+    model = onnx.load("tuned.onnx")
     onnx.checker.check_model(model)
     assert ([each.version for each in model.opset_import], model.ir_version) == ([13], 7)
-    predictor = rgbd_jax.load(*weights[1:])
-    frames = [generate_scene(seed, size=predictor.spec.size) for seed in (50, 51)]
-    feed = {
-        "rgb": np.array([f.rgb for f in frames]),
-        "depth": np.float32([f.depth for f in frames]),
-    }
-    outputs = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, feed)
-    expected = [predictor(frame.rgb, frame.depth, "dark") for frame in frames]
-    assert (
-        len(outputs) == 1 + shipped and np.abs(outputs[0] - expected).mean() < 6e-3
-    )  # Holes differ.
+    assert [each.name for each in model.graph.output] == ["saliency", "depth_rating"][: 1 + shipped]
+
+    # Depth alone shows the object. It has a stereo shadow, a sky and a saturated margin.
+    frame = generate_scene(51, "colour-fails", 640)
+    rgb, depth, mask = (part[80:560].copy() for part in (frame.rgb, frame.depth, frame.mask))
+    depth[np.roll(mask, -70, 1) & ~mask], depth[:, -40:], depth[:70, :300] = 0, 65535, 0
+    if not shipped:  # A block for each of the net's 32x32 pixels, or resizing would hide errors.
+        depth = depth[7::15, 10::20].repeat(15, 0).repeat(20, 1)
+    save(tmp_path / "frames/RGB/0001.jpg", rgb)
+    save(tmp_path / "frames/depth/0001.png", depth)
+    assert cli("predict", "frames", *weights, "--out", "maps").status == 0
+    expected = np.asarray(Image.open("maps/0001.png")) / 255
+
+    guide, names = (ROOT / "docs/guides.md").read_text(), {}
+    program = re.search(r"```python\n(import cv2.*?)```", guide, re.DOTALL)[1]
+    exec(program if shipped else program.replace("saliency, rating =", "(saliency,) ="), names)
+    logits = cv2.resize(scipy.special.logit(names["saliency"][0].clip(1e-6, 1 - 1e-6)), (640, 480))
+    gap = np.abs(scipy.special.expit(logits) - expected).mean()
+    assert gap < (0.0025 if shipped else 0.005) and expected.std() > 0.1
+    assert (names["mask"] == (expected > 0.5)).mean() > 0.98

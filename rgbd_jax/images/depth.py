@@ -4,13 +4,8 @@ import numpy as np
 from jaxtyping import Float32, Shaped
 
 from rgbd_jax.errors import InputError, about
-from rgbd_jax.images.holes import (
-    Near,
-    clipped_range,
-    fill_from_far_side,
-    fill_from_nearest,
-    find_holes,
-)
+from rgbd_jax.images.depth_steps import NUMPY, AnyArray, Steps
+from rgbd_jax.images.holes import Near, clipped_range, fill_holes, find_holes
 from rgbd_jax.images.pictures import Picture, in_memory
 from rgbd_jax.images.pixels import is_coloured, resize
 
@@ -63,19 +58,37 @@ def normalise_depth(
         near: Whether near things are `dark` (low values, as from a depth camera) or `bright` in
             `raw`. The result then has near = high, and holes are filled from their far side.
             None keeps the direction of `raw`, and fills holes from the nearest reading.
+
+    Returns:
+        The depth, at the size of `raw`.
     """
     near = as_near(near)
     with about("depth"):
         raw = to_depth(in_memory(raw))
-    holes = find_holes(raw, near)
-    values = np.where(holes, 0, raw).astype(np.float32) * (-1 if near == "dark" else 1)
-    low, high = (0, 0) if holes.all() else clipped_range(values[~holes])
-    if low == high:
-        return np.full(raw.shape, 0.5, np.float32)
-    depth = (np.clip(values, low, high) - low) / (high - low)
-    if not holes.any():
-        return depth
-    return (fill_from_far_side if near else fill_from_nearest)(depth, np.ascontiguousarray(holes))
+    return normalise_with(NUMPY, raw, near)
+
+
+def normalise_with(
+    steps: Steps, raw: Shaped[AnyArray, "h w"], near: Near | None
+) -> Float32[AnyArray, "h w"]:
+    """Does the arithmetic of `normalise_depth`, for prediction, training and ONNX alike.
+
+    Args:
+        steps: The array library that `raw` belongs to.
+        raw: One channel of depth or disparity.
+        near: As for `normalise_depth`.
+
+    Returns:
+        The depth in [0, 1], without holes.
+    """
+    xp = steps.xp
+    holes = find_holes(raw, near, steps)
+    values = xp.where(holes, 0, raw).astype(np.float32) * (-1 if near == "dark" else 1)
+    low, high = clipped_range(values, ~holes, steps)
+    flat = low == high
+    depth = (xp.clip(values, low, high) - low) / xp.where(flat, 1, high - low)
+    depth = fill_holes(depth, holes & ~flat, near, steps)
+    return depth if steps.can_skip(flat) else xp.where(flat, 0.5, depth)
 
 
 def resized_depth(

@@ -1,50 +1,60 @@
-"""Finding the pixels of a depth map that have no reading, and filling them."""
+"""The rules that find the pixels of a depth map that have no reading, and that fill them.
+
+They run on NumPy arrays and in an exported graph alike, so no shape here depends on a value.
+"""
 
 from typing import Any, Literal
 
-import cv2
 import numpy as np
-from jaxtyping import Bool, Float32, Int, Shaped
+from jaxtyping import Bool, Float32, Shaped
+
+from rgbd_jax.images.depth_steps import NUMPY, AnyArray, Steps
 
 Near = Literal["dark", "bright"]
 
 CLIPPED_SHARE = 0.002  # Of the readings, at each end of the range.
-INFINITE = 1e9  # Renderers write 1e10 or the largest float where a ray meets nothing.
+_INFINITE = 1e9  # Renderers write 1e10 or the largest float where a ray meets nothing.
 _OPEN = 0.06  # The radius of a circle, as a share of the shorter side, that only a sky can hold.
 
 
-def find_holes(raw: Shaped[np.ndarray, "h w"], near: Near | None = None) -> Bool[np.ndarray, "h w"]:
-    """Marks the pixels without a reading: 0, NaN, infinity and codes. 8-bit depth has none."""
+def find_holes(
+    raw: Shaped[AnyArray, "h w"], near: Near | None = None, steps: Steps = NUMPY
+) -> Bool[AnyArray, "h w"]:
+    """Marks the pixels without a reading: 0, NaN, infinity and codes. 8-bit depth has none.
+
+    Args:
+        raw: Depth or disparity in any unit.
+        near: Whether near things are `dark` or `bright` in `raw`, if that is known.
+        steps: The array library that `raw` belongs to.
+
+    Returns:
+        A mask that is true where there is no reading.
+    """
+    xp = steps.xp
     if raw.dtype.itemsize == 1:
-        return np.zeros(raw.shape, bool)
-    holes = raw == 0
+        return xp.zeros(raw.shape, bool)
+    read = raw != 0
     if raw.dtype.kind == "f":
-        holes |= ~(np.abs(raw) < np.float32(INFINITE))
-    readings = raw[~holes]
-    if not readings.size:
-        return holes
-    bottom, top = readings.min(), readings.max()
-    at_top = np.count_nonzero(readings == top)
-    if float(top) == 65535 and at_top <= max(CLIPPED_SHARE * raw.size, 1):
-        holes |= raw == top
-    if bottom > 0 and at_top <= CLIPPED_SHARE * readings.size:
-        return holes  # As in most frames. So few pixels cannot set the range.
-    inner = readings[(readings < top) & (readings > min(bottom, 0))]
-    if inner.size:
-        low, high = map(float, clipped_range(inner))
-        if is_top_code(float(top), low, high, near):
-            holes |= raw == top
-        if is_bottom_code(float(bottom), low, high):
-            holes |= raw == bottom
-    return holes
+        read &= xp.abs(raw) < np.float32(_INFINITE)
+    bottom, top = steps.ranked(raw, read, 0)
+    at_top = raw == top
+    count = xp.count_nonzero(at_top)
+    top_is_code = (top.astype(float) == 65535) & (count <= max(CLIPPED_SHARE * raw.size, 1))
+    # In most frames nothing is negative, and too few pixels are at the top to set the range.
+    suspect = (bottom < 0) | (count > CLIPPED_SHARE * xp.count_nonzero(read))
+    if not steps.can_skip(suspect):
+        inner = read & (raw < top) & (raw > xp.minimum(bottom, 0))
+        low, high = (end.astype(float) for end in clipped_range(raw, inner, steps))
+        top_is_code |= suspect & _is_top_code(top.astype(float), low, high, near)
+        read &= ~((raw == bottom) & _is_bottom_code(bottom.astype(float), low, high))
+    return ~read if steps.can_skip(top_is_code) else ~read | at_top & top_is_code
 
 
-def is_top_code(top: Any, low: Any, high: Any, near: Near | None) -> Any:
+def _is_top_code(top: Any, low: Any, high: Any, near: Near | None) -> Any:
     """Tells whether the highest value is a code, given the range of the other readings.
 
     Any value is one at a hundred times the rest. A type's maximum needs less of a gap, unless the
-    rest reach down to 0, as in a map that was stretched to fill its type. The arguments may be
-    numbers or JAX arrays.
+    rest reach down to 0, as in a map that was stretched to fill its type.
     """
     maximum = (top == 32767) | (top == 65504) | (top == 65535)  # Of int16, float16 and uint16.
     apart = (top > (16 if near == "bright" else 3) * high) & (low > 0.03 * high)
@@ -53,67 +63,58 @@ def is_top_code(top: Any, low: Any, high: Any, near: Near | None) -> Any:
     return (high > low) & ((top > 100 * abs(high)) & (top > -100 * low) | maximum & apart)
 
 
-def is_bottom_code(bottom: Any, low: Any, high: Any) -> Any:
+def _is_bottom_code(bottom: Any, low: Any, high: Any) -> Any:
     """Tells whether the lowest value is a code: negative, and alone in that or far beyond."""
     return (high > low) & (bottom < 0) & ((low > 0) | (bottom < 100 * low) & (bottom < -100 * high))
 
 
-def clipped_range(readings: Shaped[np.ndarray, " n"]) -> tuple[Any, Any]:
-    """Returns the least and the most, but for CLIPPED_SHARE and at least one at each end."""
-    clipped = min(max(int(CLIPPED_SHARE * readings.size), 1), (readings.size - 1) // 2)
-    ordered = np.sort(readings)
-    return ordered[clipped], ordered[max(readings.size - 1 - clipped, clipped)]
+def clipped_range(
+    values: Shaped[AnyArray, "h w"], kept: Bool[AnyArray, "h w"], steps: Steps
+) -> tuple[Any, Any]:
+    """Finds the range of some values, without CLIPPED_SHARE and at least one at each end.
 
+    Args:
+        values: A depth map.
+        kept: The pixels that count.
+        steps: The array library that both belong to.
 
-def fill_from_nearest(
-    values: Float32[np.ndarray, "h w"], holes: Bool[np.ndarray, "h w"]
-) -> Float32[np.ndarray, "h w"]:
-    """Gives each hole's pixels the nearest reading."""
-    # OpenCV numbers the valid pixels from 1 in row order, and gives each pixel its nearest.
-    _, nearest = cv2.distanceTransformWithLabels(
-        holes.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return values[~holes][nearest - 1]
-
-
-def fill_from_far_side(
-    depth: Float32[np.ndarray, "h w"], holes: Bool[np.ndarray, "h w"]
-) -> Float32[np.ndarray, "h w"]:
-    """Fills the holes of depth in [0, 1] with near = high, so that no object grows into them.
-
-    A pixel takes the farther of the two readings across its hole, along its row or its column,
-    whichever is shorter. A wide hole that is open to the frame's edge is a sky, and takes 0.
+    Returns:
+        The low and the high end, or two zeros if no pixel is kept.
     """
-    by_row, widths = _across_rows(depth, holes)
-    by_column, heights = _across_rows(depth.T, np.ascontiguousarray(holes.T))
-    filled = np.where(widths <= heights.T, by_row, by_column.T)
-    if (cornered := np.isinf(filled)).any():  # No reading in their row, nor in their column.
-        filled = fill_from_nearest(filled, cornered)
-    radius = max(round(_OPEN * min(holes.shape)), 2)
-    wide = cv2.erode(holes.view(np.uint8), np.ones((2 * radius + 1,) * 2, np.uint8), borderValue=0)
-    if wide.any():
-        count, parts = cv2.connectedComponents(holes.view(np.uint8), connectivity=4)
-        edge = np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])
-        sky = np.zeros(count, bool)
-        sky[np.intersect1d(parts[wide.view(bool)], edge)] = True
-        filled[sky[parts.astype(np.intp)]] = 0
-    return filled
+    xp = steps.xp
+    count = xp.count_nonzero(kept)
+    clipped = xp.minimum(xp.maximum(CLIPPED_SHARE * count, 1), (count - 1) / 2)
+    return steps.ranked(values, kept, xp.floor(clipped))
 
 
-def _across_rows(
-    depth: Float32[np.ndarray, "h w"], holes: Bool[np.ndarray, "h w"]
-) -> tuple[Float32[np.ndarray, "h w"], Int[np.ndarray, "h w"]]:
-    """Fills each run of holes in a row from its farther end, and also returns the runs' lengths.
+def fill_holes(
+    depth: Float32[AnyArray, "h w"], holes: Bool[AnyArray, "h w"], near: Near | None, steps: Steps
+) -> Float32[AnyArray, "h w"]:
+    """Fills holes from their far side if the polarity is known, and else from the nearest reading.
 
-    A row without any reading gets infinity, and a length above all others.
+    From the far side, no object grows into a hole. A pixel takes the farther of the two readings
+    across its hole, along its row or its column, whichever is shorter. A wide hole that is open to
+    the frame's edge is a sky, and takes 0.
+
+    Args:
+        depth: Values in [0, 1], with near = high if `near` is given.
+        holes: The pixels to fill.
+        near: The polarity of the raw depth, or None if it is not known.
+        steps: The array library that the arrays belong to.
+
+    Returns:
+        The depth with a value in every pixel.
     """
-    filled, lengths = np.array(depth, order="C"), np.zeros(holes.shape, np.int32)
-    width = holes.shape[1]
-    rows, edges = np.divmod(np.flatnonzero(np.diff(holes, prepend=False, append=False)), width + 1)
-    rows, starts, stops = rows[::2], edges[::2], edges[1::2]
-    left = np.where(starts > 0, depth[rows, starts - 1], np.inf)
-    right = np.where(stops < width, depth[rows, stops % width], np.inf)
-    runs = stops - starts
-    filled[holes] = np.minimum(left, right).repeat(runs)
-    lengths[holes] = np.where(runs == width, holes.size + 1, runs).repeat(runs)
-    return filled, lengths
+    xp = steps.xp
+    if steps.can_skip(holes):
+        return depth
+    if near is None:
+        return steps.nearest(depth, holes)
+    by_row, widths = steps.across_rows(depth, holes)
+    by_column, heights = steps.across_rows(depth.T, holes.T)
+    filled = xp.where(widths <= heights.T, by_row, by_column.T)
+    cornered = filled > 1  # These have no reading in their row, nor in their column.
+    if not steps.can_skip(cornered):
+        filled = steps.nearest(filled, cornered)
+    sky = steps.open_holes(holes, 2 * max(round(_OPEN * min(holes.shape)), 2) + 1)
+    return filled if steps.can_skip(sky) else xp.where(sky, 0, filled)

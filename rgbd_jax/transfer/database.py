@@ -40,7 +40,7 @@ class Database:
     settings: Settings
     names: tuple[str, ...] = dataclasses.field(repr=False)
     tables: Mapping[str, np.ndarray] = dataclasses.field(repr=False)
-    row_crc32: Sequence[int] = dataclasses.field(default=(), repr=False)
+    row_crc32: Sequence[int] = dataclasses.field(repr=False)
 
     @classmethod
     def open(cls, folder: Path | str) -> "Database":
@@ -54,7 +54,7 @@ class Database:
             tables = map_tables(path.parent / stored["tables"], (*SCENE_TABLES, "terms"))
             if any(len(table) != len(names) for table in tables.values()):
                 raise ValueError("its tables differ in length")
-            if stored.get("crc32") not in (None, crc32(tables[name] for name in _READ_WHOLE)):
+            if stored["crc32"] != crc32(tables[name] for name in _READ_WHOLE):
                 raise ValueError("its checksum is wrong")
             settings = Settings.from_dict(stored["settings"])
             return cls(
@@ -63,7 +63,7 @@ class Database:
                 settings=settings,
                 names=names,
                 tables=tables,
-                row_crc32=stored.get("row_crc32", ()),
+                row_crc32=stored["row_crc32"],
             )
         except (
             OSError,
@@ -87,8 +87,7 @@ class Database:
             raise
         except InputError:
             return None
-        sums = database.row_crc32
-        return database if not sums or sums == _row_checksums(database.tables) else None
+        return database if database.row_crc32 == row_checksums(database.tables) else None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -112,7 +111,7 @@ class Database:
     def scene(self, index: int) -> KnownScene:
         """Returns one exemplar at the working size."""
         row = {name: np.array(self.tables[name][index]) for name in SCENE_TABLES}
-        if self.row_crc32 and crc32(row.values()) != self.row_crc32[index]:
+        if crc32(row.values()) != self.row_crc32[index]:
             raise RunError(
                 f"The exemplar database in {self.folder} is damaged. Restore it from a copy, or "
                 "delete that folder and build it again."
@@ -150,7 +149,8 @@ class Database:
         return list(itertools.islice(filter(is_other, map(int, order)), self.settings.exemplars))
 
 
-def _row_checksums(tables: Mapping[str, np.ndarray]) -> list[int]:
+def row_checksums(tables: Mapping[str, np.ndarray]) -> list[int]:
+    """Returns the CRC-32 of each exemplar's entries in SCENE_TABLES."""
     return list(map(crc32, zip(*(tables[name] for name in SCENE_TABLES), strict=True)))
 
 
@@ -158,7 +158,7 @@ def checksums(folder: Path) -> dict[str, int | list[int]]:
     """Returns the manifest's checksums. An exemplar's own is checked only when it is read."""
     tables = map_tables(folder, (*SCENE_TABLES, "terms"))
     whole = crc32(tables[name] for name in _READ_WHOLE)
-    return {"crc32": whole, "row_crc32": _row_checksums(tables)}
+    return {"crc32": whole, "row_crc32": row_checksums(tables)}
 
 
 def to_row(scene: KnownScene, settings: Settings) -> dict[str, np.ndarray]:

@@ -25,6 +25,7 @@ from rgbd_jax.transfer.database import (
     checksums,
     map_tables,
     pad_proposals,
+    row_checksums,
     to_row,
 )
 from rgbd_jax.transfer.opencv import ximgproc
@@ -168,7 +169,12 @@ def _write_scenes(
 def _write_terms(folder: Path, names: tuple[str, ...], settings: Settings) -> None:
     tables = map_tables(folder, SCENE_TABLES)
     database = Database(
-        folder=folder, fingerprint="", settings=settings, names=names, tables=tables
+        folder=folder,
+        fingerprint="",
+        settings=settings,
+        names=names,
+        tables=tables,
+        row_crc32=row_checksums(tables),
     )
     rows = thread_map(functools.partial(leave_one_out_terms, database), range(len(database)))
     shown = progress(rows, "Ranking their boxes", len(database))

@@ -96,8 +96,7 @@ def _header(tensors: Any, path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise _damaged(path) from error
     check_version(header, FORMAT_VERSION, path)
-    stored = header.pop("header_crc32", None)
-    if stored not in (None, _header_checksum(header)) or "crc32" not in header:
+    if header.pop("header_crc32", None) != _header_checksum(header):
         raise _damaged(path)
     return header
 

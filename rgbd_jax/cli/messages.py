@@ -1,16 +1,17 @@
 """What a command prints, and the status that it exits with."""
 
 import logging
+import pickle
 import sys
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import cyclopts
 
 from rgbd_jax._util import notices
 from rgbd_jax._util.storage import cache_dir
-from rgbd_jax.errors import InputError, RunError
-from rgbd_jax.runtime import drop_damaged_kernels
+from rgbd_jax.errors import InputError, RunError, naming_flags
 
 _WRONG_PATH = (
     FileExistsError,
@@ -35,8 +36,28 @@ def _print(text: str, *, error: bool) -> None:
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
+def _numba_folders() -> list[str]:
+    """Returns the folders in which Numba keeps the code of our two packages that use it."""
+    import numba
+
+    from rgbd_jax._util.compiling import can_cache
+    from rgbd_jax.kernels.support import available
+    from rgbd_jax.transfer.gist import gist
+
+    functions: list[Any] = [available.__wrapped__, gist]  # Any function of a package will do.
+    return [numba.njit(cache=True)(each).stats.cache_path for each in functions if can_cache(each)]
+
+
+@naming_flags()
 def run_reporting(job: Callable[[], object]) -> int:
-    """Runs a job. Returns 0, 2 for a user's mistake, 1 if it failed or 130 if it was stopped."""
+    """Runs a command's job, and prints its log and any error, which name flags.
+
+    Args:
+        job: The work to do.
+
+    Returns:
+        The exit status: 0, 2 for a user's mistake, 1 if the job failed or 130 if it was stopped.
+    """
     logger = logging.getLogger("rgbd_jax")
     logger.handlers, logger.propagate = [_Printer()], False
     logger.setLevel(logging.INFO)
@@ -58,11 +79,14 @@ def run_reporting(job: Callable[[], object]) -> int:
             message += " It is in the cache, which RGBD_JAX_CACHE moves."
     except KeyboardInterrupt as interrupt:
         status, message = 130, f"Stopped. {interrupt}".strip()
-    except Exception as error:
-        if not (folder := drop_damaged_kernels(error)):
+    except (pickle.UnpicklingError, EOFError) as error:
+        if "numba" not in sys.modules:  # We unpickle nothing, but Numba's cache is pickled.
             raise
         status = 1
-        message = f"Error: Numba's cache in {folder} was damaged, and is now empty. Run this again."
+        message = (
+            f"Error: a file could not be unpickled ({error}), so Numba's cache seems damaged. "
+            f"Delete {' and '.join(_numba_folders())}, and run this again."
+        )
     else:
         return 0
     _print(message, error=True)

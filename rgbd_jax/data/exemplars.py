@@ -11,7 +11,7 @@ from rgbd_jax.data.audit.surveys import Survey, check, fingerprint_all
 from rgbd_jax.data.discovery.names import split_of
 from rgbd_jax.data.samples import Split
 from rgbd_jax.data.sources import training_splits
-from rgbd_jax.errors import InputError
+from rgbd_jax.errors import InputError, worded
 from rgbd_jax.images.depth import Near, normalise_depth
 from rgbd_jax.images.frames import Untagged
 from rgbd_jax.transfer.database import MANIFEST, Database
@@ -29,7 +29,7 @@ def find_exemplars(
     for folder in (run.folder, run.exemplars) if len(sources) == 1 else ():
         if (folder / MANIFEST).is_file():
             if near:
-                log.warning(f"--near is not used: {folder} is already built.")
+                log.warning(worded(f"--near is not used: {folder} is already built."))
             return Database.open(folder)
     if run.record.is_file():
         raise InputError(

@@ -11,7 +11,7 @@ from rgbd_jax.data.samples import Split
 from rgbd_jax.data.subsets import draw_split
 from rgbd_jax.data.synthetic.scenes import scene_splits
 from rgbd_jax.data.tfds import builds
-from rgbd_jax.errors import InputError
+from rgbd_jax.errors import InputError, worded
 from rgbd_jax.images.frames import Untagged
 
 log = logging.getLogger(__name__)
@@ -104,9 +104,11 @@ def choose_data(
         testing += [s for build in folders.values() for s in open_splits(build) if s.part == "test"]
     else:
         log.info(
-            "This is the demo: a short, small run on generated scenes.\n"
-            "For real data, pass --data DIR, where DIR holds RGB/, depth/ and GT/.\n"
-            f"For the paper's protocol, first run `tfds build` for {', '.join(missing)}."
+            worded(
+                "This is the demo: a short, small run on generated scenes.\n"
+                "For real data, pass --data DIR, where DIR holds RGB/, depth/ and GT/.\n"
+                f"For the paper's protocol, first run `tfds build` for {', '.join(missing)}."
+            )
         )
         training, testing = ([split] for split in scene_splits())
     asked = scoring_splits(test, untagged)

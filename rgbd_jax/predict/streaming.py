@@ -11,7 +11,7 @@ import jax
 from rgbd_jax._util.parallel import PIXELS_AT_ONCE, cores, map_readable, progress
 from rgbd_jax.data.samples import Sample, Split
 from rgbd_jax.data.spool import Example
-from rgbd_jax.errors import InputError, about, refuse
+from rgbd_jax.errors import InputError, about, refuse, worded
 from rgbd_jax.images.depth import Near
 from rgbd_jax.images.frames import Frame
 from rgbd_jax.predict.outputs import Outputs
@@ -60,7 +60,7 @@ def predict_split(
     files = Outputs(out, [k for k in dict.fromkeys(outputs) if k != "ratings"], split.samples)
     files.claim()
     if predictor.reads_depth and "depth" not in split.roles and not predictor.model.transfers:
-        log.info("Using colour alone. If there is depth, pass it with --depth.")
+        log.info(worded("Using colour alone. If there is depth, pass it with --depth."))
 
     def read(sample: Sample) -> _Photo:
         frame = sample.read()

@@ -9,7 +9,7 @@ from pathlib import Path
 from rgbd_jax._util.guards import check_output, check_writable
 from rgbd_jax._util.runs import Run
 from rgbd_jax._util.storage import read_json, write_json
-from rgbd_jax.errors import InputError, refuse
+from rgbd_jax.errors import InputError, refuse, worded
 from rgbd_jax.report.results import is_results_file
 
 log = logging.getLogger(__name__)
@@ -34,8 +34,10 @@ def check_json_file(path: Path, report: Path | None) -> Path:
             raise InputError(f"{path} is a file that --out writes. Choose another --json.")
     elif real.name == _RESULTS and real.exists() and (stale := _others_in(real.parent)):
         log.warning(
-            f"{path} is replaced, but not the earlier {', '.join(p.name for p in stale)} beside "
-            "it. Use --out to renew a whole report."
+            worded(
+                f"{path} is replaced, but not the earlier {', '.join(p.name for p in stale)} "
+                "beside it. Use --out to renew a whole report."
+            )
         )
     return target
 

@@ -47,7 +47,7 @@ def test_single_images_are_never_flipped(tmp_path):
 def test_a_folder_of_both_polarities_under_one_pattern_is_refused(tmp_path):
     write_set(tmp_path, ["1", "2", "3"], near="dark")
     write_set(tmp_path, ["4", "5", "6"], near="bright")
-    with pytest.raises(InputError, match=r"unclear.*--near"):
+    with pytest.raises(InputError, match=r"unclear.*near=.dark"):
         check(open_splits(tmp_path), None, roles=("depth",), needs_polarity=True)
 
 

@@ -185,7 +185,7 @@ def test_untagged_partners_follow_their_shapes_or_the_option(tmp_path, tag, unta
         write(tmp_path / f"{n}.png", p, turn, tagged=False) for n, p in (("d", DEPTH), ("m", MASK))
     ]
     if tag < 5:
-        with pytest.raises(InputError, match=r"d\.png has no EXIF.*--untagged"):
+        with pytest.raises(InputError, match=r"d\.png has no EXIF.*untagged=.stored"):
             read_frame(*files)
     option = untagged if tag < 5 else None
     assert_upright(read_frame(*files, untagged=option))
@@ -193,7 +193,7 @@ def test_untagged_partners_follow_their_shapes_or_the_option(tmp_path, tag, unta
 
 
 def test_a_square_cannot_settle_a_quarter_turn(tmp_path):
-    with pytest.raises(InputError, match="--untagged"):
+    with pytest.raises(InputError, match='untagged="upright"'):
         read_frame(
             write(tmp_path / "p.jpg", RGB[:, :48], 6), save(tmp_path / "d.png", DEPTH[:, :48])
         )

@@ -13,7 +13,7 @@ from rgbd_jax._util.parallel import map_readable, progress
 from rgbd_jax.data.audit import polarity
 from rgbd_jax.data.discovery.names import Role, bare_stem
 from rgbd_jax.data.samples import Sample, Split
-from rgbd_jax.errors import refuse
+from rgbd_jax.errors import refuse, worded
 from rgbd_jax.images.copies import has_copy, signature
 from rgbd_jax.images.holes import Near, find_holes
 
@@ -158,7 +158,7 @@ def _announce(found: Survey, near: Near | None) -> None:
     for source in found.polarities:
         used = split.samples[source.indices[0]].near
         if near and source.near not in (near, None):
-            log.warning(f"--near {near} is applied, but the masks say otherwise. {source}")
+            log.warning(worded(f"--near {near} is applied, but the masks say otherwise. {source}"))
         elif used != source.near:
             log.info(f"    {source.source}: near is {used}, as given")
         else:

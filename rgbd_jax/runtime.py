@@ -1,23 +1,17 @@
 """Settings of the whole process, which the commands apply and the library leaves to its caller."""
 
 import atexit
-import contextlib
 import ctypes
 import functools
 import gc
-import logging
 import mmap
 import os
 import platform
-import re
-import traceback
 import warnings
-from pathlib import Path
 from typing import Any
 
+from rgbd_jax._util.notices import say_once
 from rgbd_jax._util.storage import cache_dir
-
-log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
@@ -87,34 +81,17 @@ def cache_compilation() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        warnings.showwarning = functools.partial(_drop_failed_entries, warnings.showwarning)
+        warnings.showwarning = functools.partial(_name_the_cache, warnings.showwarning)
 
 
-def _drop_failed_entries(show: Any, message: Any, *details: Any) -> None:
-    """JAX warns of an entry that a kill or a full disk cut short, but never replaces it."""
-    failed = re.match(r"Error \w+ persistent compilation cache entry for '(\w+)'", str(message))
-    if not failed:
+def _name_the_cache(show: Any, message: Any, *details: Any) -> None:
+    """Shows one message in place of JAX's warning for each entry that it cannot read or write."""
+    if "persistent compilation cache entry" not in str(message):
         show(message, *details)
         return
-    with contextlib.suppress(OSError):
-        for path in (cache_dir() / "jax").glob(f"{failed[1]}-*"):
-            path.unlink()
-    _warn_once(
-        f"{cache_dir()} is full or read-only, so each start compiles. RGBD_JAX_CACHE moves it."
-        if "[Errno " in str(message)
-        else f"A compiled program in {cache_dir()} was damaged, and is being made again."
+    folder = cache_dir() / "jax"
+    say_once(
+        folder,
+        f"{folder} is damaged, full or read-only, so each start compiles. Delete that folder, or "
+        "move the cache with RGBD_JAX_CACHE.",
     )
-
-
-def drop_damaged_kernels(error: BaseException) -> str | None:
-    """If an error arose while Numba read its cache, empties that folder's cache and names it."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        if frame.f_code.co_qualname == "Cache.load_overload":
-            folder = frame.f_locals["self"].cache_path
-            for path in Path(folder).glob("*.nb[ci]"):
-                path.unlink(missing_ok=True)
-            return folder
-    return None
-
-
-_warn_once = functools.cache(log.warning)

@@ -194,15 +194,18 @@ def test_a_damaged_or_read_only_cache_changes_no_result(unharmed):
     for path in Path("cache").rglob("*"):
         if path.is_file() and path.name != "database.json":
             path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    assert "was damaged" in run("predict", "second")
+    (warning,) = run("predict", "second").splitlines()
+    assert f"{Path('cache/jax').absolute()} is damaged" in warning and "Delete" in warning
+    shutil.rmtree("cache/jax")
     assert not run("predict", "third")
     run("depth-plus", "fourth")
     shutil.rmtree("cache")
     Path("cache").mkdir(0o555)
-    assert "read-only" in run("predict", "fifth", *unprivileged())
+    (warning,) = run("predict", "fifth", *unprivileged()).splitlines()
+    assert "read-only" in warning
 
 
-def test_damaged_kernels_are_named_and_then_compiled_again(tmp_path):
+def test_damaged_kernels_name_the_folder_to_delete(tmp_path):
     code = """
 import sys, numpy
 from rgbd_jax.cli.messages import run_reporting
@@ -211,8 +214,10 @@ sys.exit(run_reporting(lambda: print(nearest_first(numpy.ones(2), numpy.tri(2)))
 """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert python("-c", code, env=environment).stdout == "[1 0]\n"
-    os.truncate(next(tmp_path.rglob("*.nbc")), 99)
-    failed = python("-c", code, env=environment)
-    assert (failed.returncode, failed.stderr.count("\n")) == (1, 1)
-    assert str(tmp_path) in failed.stderr and "damaged" in failed.stderr
+    for suffix, length in (("nbc", 99), ("nbi", 0)):
+        os.truncate(damaged := next(tmp_path.rglob(f"*.{suffix}")), length)
+        failed = python("-c", code, env=environment)
+        assert (failed.returncode, failed.stderr.count("\n")) == (1, 1)
+        assert str(damaged.parent) in failed.stderr.partition("Delete")[2]
+    shutil.rmtree(damaged.parent)
     assert python("-c", code, env=environment).stdout == "[1 0]\n"

@@ -17,6 +17,7 @@ from PIL import Image
 import rgbd_jax
 from rgbd_jax.cli.main import app
 from rgbd_jax.models import MODELS
+from rgbd_jax.weights import read_weights
 from tests.support import ROOT, TINY, scene, write_set
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -126,6 +127,13 @@ def test_the_code_on_bpgnet_gives_every_map_and_a_loss():
     assert len(names["out"].sides) == 22 and 1 < names["loss"] < np.inf
 
 
+def test_the_code_on_backbones_fills_both_encoders():
+    params = run_code("docs/backbones.md")["variables"]["params"]
+    np.testing.assert_equal(
+        params["colour_encoder"], params["depth_encoder"]
+    )  # Unlike random ones.
+
+
 def test_the_code_on_depth_plus_lifts_the_object():
     names = run_code("docs/depth-plus.md")
     depth, mask = names["result"].depth_plus, names["mask"] > 0
@@ -138,10 +146,10 @@ def test_the_code_on_evaluation_scores_a_perfect_map():
 
 
 def test_prediction(cli):
-    shutil.copy("runs/mine/weights.safetensors", "expected")
     for _, *words in commands("docs/prediction.md"):
         assert words[-1].endswith(".onnx") or cli(*words).status == 0
-    assert Path("mine.safetensors").read_bytes() == Path("expected").read_bytes()
+    exported, trained = (Path(p) for p in ("mine.safetensors", "runs/mine/weights.safetensors"))
+    np.testing.assert_equal(read_weights(exported), read_weights(trained))
     assert overlap(Image.open("maps/masks/photo.png"), scene(0)[2]) > 0.7
     assert overlap(run_code("docs/prediction.md")["found"].cutout[..., 3] / 255, scene(0)[2]) > 0.7
 

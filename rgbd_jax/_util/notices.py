@@ -2,6 +2,8 @@
 
 import logging
 
+from rgbd_jax.errors import worded
+
 log = logging.getLogger(__name__)
 
 _said: dict[object, object] = {}
@@ -10,7 +12,7 @@ _said: dict[object, object] = {}
 def say_once(topic: object, message: str, level: int = logging.WARNING) -> None:
     """Logs a message, unless one on this topic has been logged. Threads may call it at once."""
     if _said.setdefault(topic, turn := object()) is turn:
-        log.log(level, message)
+        log.log(level, worded(message))
 
 
 def forget() -> None:

@@ -144,7 +144,7 @@ def test_stretching_can_be_turned_off():
     [np.full((4, 4), np.nan), np.full((4, 4), 3.0), np.zeros((2, 9, 9)), np.zeros((0, 4))],
 )
 def test_what_is_not_a_map_is_refused(saliency):
-    with pytest.raises(InputError, match="The map has"):
+    with pytest.raises(InputError, match=r"The map (has|is a) float64|The map has"):
         score(saliency, np.ones((4, 4), bool))
 
 

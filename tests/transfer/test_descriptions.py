@@ -94,7 +94,7 @@ def test_box_geometry():
 
 def test_a_second_opencv_wheel_is_named(monkeypatch):
     monkeypatch.delattr(cv2, "ximgproc")
-    with pytest.raises(InputError, match="second OpenCV wheel"):
+    with pytest.raises(InputError, match="contrib wheels"):
         analyse(np.zeros((4, 4, 3), np.uint8), Settings())
 
 

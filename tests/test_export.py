@@ -42,6 +42,9 @@ def test_only_an_earlier_export_is_replaced(trained, tmp_path, cli, monkeypatch)
         assert (outcome.status, f"{name}.safetensors is" in outcome.err) == (2, True)
 
     earlier = shutil.copy(old / "weights.safetensors", tmp_path / "earlier.safetensors")
+    assert (
+        cli("export", "--weights", trained, "--out", earlier).status == 2
+    )  # It may be the only copy.
     assert "holds their training photos" in cli("export", "--weights", old, "--out", earlier).err
     assert cli("export", "--weights", trained, "--out", earlier).status == 0
     assert rgbd_jax.load(earlier).spec.model == "rgdnet"

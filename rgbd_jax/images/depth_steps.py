@@ -1,6 +1,6 @@
 """The primitive steps that the rules for depth are built from, and their NumPy versions.
 
-The rules in `depth` and `holes` are written once, for any array library. These four steps select
+The rules in `depth` and `holes` are written once, for any array library. These steps select
 pixels or call OpenCV, which a graph of static shapes cannot do, so a graph brings its own.
 """
 
@@ -29,6 +29,7 @@ class Steps:
     across_rows: Callable[[AnyArray, AnyArray], tuple[AnyArray, AnyArray]]
     nearest: Callable[[AnyArray, AnyArray], AnyArray]
     open_holes: Callable[[AnyArray, int], AnyArray]
+    window_sums: Callable[[AnyArray, int], AnyArray]
 
     def can_skip(self, needed: Any) -> bool:
         """Tells whether no element of `needed` is true. A graph cannot know, and skips nothing."""
@@ -92,6 +93,19 @@ def _open_holes(holes: Bool[np.ndarray, "h w"], side: int) -> Bool[np.ndarray, "
     return is_open[parts.astype(np.intp)]
 
 
+def _window_sums(mask: Bool[np.ndarray, "h w"], side: int) -> Float32[np.ndarray, "h w"]:
+    """Counts the true pixels in the square with this odd `side` around each pixel."""
+    pixels = np.ascontiguousarray(mask).view(np.uint8)
+    return cv2.boxFilter(
+        pixels, cv2.CV_32F, (side, side), normalize=False, borderType=cv2.BORDER_CONSTANT
+    )
+
+
 NUMPY = Steps(
-    xp=np, ranked=_ranked, across_rows=_across_rows, nearest=_nearest, open_holes=_open_holes
+    xp=np,
+    ranked=_ranked,
+    across_rows=_across_rows,
+    nearest=_nearest,
+    open_holes=_open_holes,
+    window_sums=_window_sums,
 )

@@ -14,6 +14,7 @@ Near = Literal["dark", "bright"]
 
 CLIPPED_SHARE = 0.002  # Of the readings, at each end of the range.
 _INFINITE = 1e9  # Renderers write 1e10 or the largest float where a ray meets nothing.
+_CLOSE = 1e-3  # Values this close to the highest count as one with it, as 65504 does with 65535.
 _OPEN = 0.06  # The radius of a circle, as a share of the shorter side, that only a sky can hold.
 
 
@@ -36,36 +37,53 @@ def find_holes(
     read = raw != 0
     if raw.dtype.kind == "f":
         read &= xp.abs(raw) < np.float32(_INFINITE)
-    bottom, top = steps.ranked(raw, read, 0)
-    at_top = raw == top
+    for _ in range(2):  # A frame may have two codes at one end, such as -1 and -9999.
+        codes = _find_codes(raw, read, near, steps)
+        if steps.can_skip(codes):
+            break
+        read &= ~codes
+    return ~read
+
+
+def _find_codes(
+    raw: Shaped[AnyArray, "h w"], read: Bool[AnyArray, "h w"], near: Near | None, steps: Steps
+) -> Bool[AnyArray, "h w"]:
+    """Marks the highest and the lowest of the readings, each if it is a code."""
+    xp = steps.xp
+    bottom, top = (end.astype(float) for end in steps.ranked(raw, read, 0))
+    at_top = read & (raw >= top - _CLOSE * abs(top))
     count = xp.count_nonzero(at_top)
-    top_is_code = (top.astype(float) == 65535) & (count <= max(CLIPPED_SHARE * raw.size, 1))
+    stray = (top == 65535) & (count <= max(CLIPPED_SHARE * raw.size, 1))
     # In most frames nothing is negative, and too few pixels are at the top to set the range.
     suspect = (bottom < 0) | (count > CLIPPED_SHARE * xp.count_nonzero(read))
-    if not steps.can_skip(suspect):
-        inner = read & (raw < top) & (raw > xp.minimum(bottom, 0))
-        low, high = (end.astype(float) for end in clipped_range(raw, inner, steps))
-        top_is_code |= suspect & _is_top_code(top.astype(float), low, high, near)
-        read &= ~((raw == bottom) & _is_bottom_code(bottom.astype(float), low, high))
-    return ~read if steps.can_skip(top_is_code) else ~read | at_top & top_is_code
+    if steps.can_skip(suspect):
+        return at_top & (raw == top) if stray else stray
+    inner = read & ~at_top & (raw > xp.minimum(bottom, 0))
+    low, high = (end.astype(float) for end in clipped_range(raw, inner, steps))
+    above = at_top & (stray & (raw == top) | suspect & _is_top_code(top, low, high, near))
+    return above | (raw == bottom) & _is_bottom_code(bottom, low, high)
 
 
 def _is_top_code(top: Any, low: Any, high: Any, near: Near | None) -> Any:
     """Tells whether the highest value is a code, given the range of the other readings.
 
-    Any value is one at a hundred times the rest. A type's maximum needs less of a gap, unless the
-    rest reach down to 0, as in a map that was stretched to fill its type.
+    It could also be the nearest object of a map that was stretched to fill its type. The rest of
+    such a map reaches down towards 0, which a sensor's readings do not.
     """
+    far_above = top > (16 if near == "bright" else 10) * high
+    apart = (top > 100 * abs(high)) & (top > -100 * low) | far_above & (low > 0.1 * high)
     maximum = (top == 32767) | (top == 65504) | (top == 65535)  # Of int16, float16 and uint16.
-    apart = (top > (16 if near == "bright" else 3) * high) & (low > 0.03 * high)
     if near == "dark":  # It would be the farthest value, and holes are filled as far anyway.
-        apart = top > 2 * high
-    return (high > low) & ((top > 100 * abs(high)) & (top > -100 * low) | maximum & apart)
+        apart |= far_above & (low > 0) | maximum & (top > 2 * high)
+    elif near is None:
+        apart |= maximum & (top > 4 * high) & (low > 0.03 * high)
+    return (high > low) & apart
 
 
 def _is_bottom_code(bottom: Any, low: Any, high: Any) -> Any:
     """Tells whether the lowest value is a code: negative, and alone in that or far beyond."""
-    return (high > low) & (bottom < 0) & ((low > 0) | (bottom < 100 * low) & (bottom < -100 * high))
+    beyond = (bottom < 100 * low) & ((bottom < -100 * high) | (low == -1))
+    return (high > low) & (bottom < 0) & ((low > 0) | beyond)
 
 
 def clipped_range(
@@ -94,7 +112,8 @@ def fill_holes(
 
     From the far side, no object grows into a hole. A pixel takes the farther of the two readings
     across its hole, along its row or its column, whichever is shorter. A wide hole that is open to
-    the frame's edge is a sky, and takes 0.
+    the frame's edge is a sky, and takes 0: all of it in a disparity map, and its wide part in a
+    camera's depth.
 
     Args:
         depth: Values in [0, 1], with near = high if `near` is given.
@@ -116,5 +135,10 @@ def fill_holes(
     cornered = filled > 1  # These have no reading in their row, nor in their column.
     if not steps.can_skip(cornered):
         filled = steps.nearest(filled, cornered)
-    sky = steps.open_holes(holes, 2 * max(round(_OPEN * min(holes.shape)), 2) + 1)
-    return filled if steps.can_skip(sky) else xp.where(sky, 0, filled)
+    side = 2 * max(round(_OPEN * min(holes.shape)), 2) + 1
+    sky = steps.open_holes(holes, side)
+    if steps.can_skip(sky):
+        return filled
+    if near == "dark":  # A camera's blank margin and its shadows often join such a hole.
+        sky &= steps.window_sums(steps.window_sums(holes, side) > side**2 - 0.5, side) > 0.5
+    return xp.where(sky, 0, filled)

@@ -112,7 +112,11 @@ CODES = [
     (MILLIMETRES.astype(np.int32), 2**31 - 1),
     (MILLIMETRES.astype(np.float32), 65535),
     (MILLIMETRES.astype(np.float16), 65504),
-    *((METRES, code) for code in (0, np.nan, np.inf, -np.inf, 1e10, 3.4e38, -9999, -1, 1000)),
+    *(
+        (METRES, code)
+        for code in (0, np.nan, np.inf, -np.inf, 1e10, 3.4e38, -9999, -1, 100, 65.535)
+    ),
+    (MILLIMETRES.astype(np.int32), 99999),
 ]
 
 
@@ -127,9 +131,9 @@ def test_a_code_leaves_the_range_to_the_readings(clean, code, near, rows):
 
 
 def test_several_codes_in_one_frame_are_all_holes():
-    raw = METRES.copy()
-    raw[:3], raw[3:6], raw[6:9] = -9999, 65504, 1e10
-    np.testing.assert_allclose(normalise_depth(raw, "dark")[9:], NEAR_HIGH[9:], atol=1e-6)
+    raw = MILLIMETRES.astype(np.float32)
+    raw[:10] = np.repeat([-9999, -1, 65504, 65535, 1e10], 2)[:, None]
+    np.testing.assert_allclose(normalise_depth(raw, "dark")[10:], NEAR_HIGH[10:], atol=1e-6)
 
 
 @pytest.mark.parametrize("raw", [-METRES, METRES - 2.05, 1 / METRES])
@@ -152,6 +156,8 @@ def test_masked_and_transparent_pixels_are_holes(clean):
         (np.linspace(0, 9000, 32), None),
         (np.linspace(0, 9000, 32), "bright"),
         (np.linspace(5000, 15000, 32), "bright"),
+        (np.linspace(130, 2600, 32), "bright"),
+        (np.linspace(3300, 19600, 32), None),
         (np.linspace(20000, 30000, 32), None),
         (np.full(32, 20000), None),
     ],
@@ -176,6 +182,13 @@ def test_a_shadow_takes_the_wall_and_a_hole_in_the_object_takes_the_object():
     np.testing.assert_array_equal(normalise_depth(raw, "dark"), clean == 1000)
     np.testing.assert_array_equal(normalise_depth(raw.T, "dark"), clean.T == 1000)
     assert normalise_depth(raw)[60, 58] == 0  # Without a polarity, the nearest reading.
+
+
+def test_a_cameras_margin_is_no_part_of_a_wide_hole_that_it_touches():
+    raw = np.tile(np.linspace(3000, 1000, 120), (160, 1)).T.astype(np.uint16)
+    raw[:, :4] = raw[30:60, :40] = 0
+    depth = normalise_depth(raw, "dark")
+    assert not depth[30:60, :40].any() and depth[110:, :4].min() > 0.9
 
 
 def test_a_sky_is_the_farthest_thing():

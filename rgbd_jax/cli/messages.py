@@ -45,7 +45,8 @@ def _numba_folders() -> list[str]:
     from rgbd_jax.transfer.gist import gist
 
     functions: list[Any] = [available.__wrapped__, gist]  # Any function of a package will do.
-    return [numba.njit(cache=True)(each).stats.cache_path for each in functions if can_cache(each)]
+    cached = [numba.njit(cache=True)(each) for each in functions if can_cache(each)]
+    return [str(each.stats.cache_path) for each in cached]
 
 
 @naming_flags()

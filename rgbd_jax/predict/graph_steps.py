@@ -15,7 +15,9 @@ from rgbd_jax.images.depth_steps import Steps
 from rgbd_jax.images.holes import CLIPPED_SHARE
 
 _NONE = 1e15  # Above any reading or position, and finite even when it is squared.
-_SWEEPS = 2  # How often a sky spreads along its rows and then along its columns.
+# A sweep follows a hole along its rows and then along its columns.
+_SWEEPS_FROM_EDGE = 2  # To the wide part of a sky.
+_SWEEPS_FROM_SKY = 4  # Into its narrow parts, such as a shadow along a curved outline.
 
 
 def _ranked(
@@ -42,7 +44,7 @@ def _ends(holes: Bool[Array, "h w"]) -> tuple[Int[Array, "h w"], Int[Array, "h w
     """
     read = _framed(1 - holes.astype(jnp.float32), 1)
     width = read.shape[1]
-    _, readings_first = jax.lax.top_k(read * np.arange(width, 0, -1, np.float32), width)
+    _, readings_first = jax.lax.top_k(read * np.arange(width, 0, -1, dtype=np.float32), width)
     passed = jnp.cumsum(read, axis=1)
     before, after = (
         _at(readings_first, rank[:, 1:-1].astype(jnp.int32)) for rank in (passed - 1, passed - read)
@@ -93,8 +95,8 @@ def _open_holes(holes: Bool[Array, "h w"], side: int) -> Bool[Array, "h w"]:
         distances = np.abs(np.arange(length)[:, None] - np.arange(length))
         return (distances <= side // 2).astype(np.float32)
 
-    def spread(seeds: Bool[Array, "h w"]) -> Bool[Array, "h w"]:
-        for mask, (before, after) in runs * _SWEEPS:
+    def spread(seeds: Bool[Array, "h w"], sweeps: int) -> Bool[Array, "h w"]:
+        for mask, (before, after) in runs * sweeps:
             passed = jnp.cumsum(_framed(seeds.astype(jnp.float32), 0), axis=1)
             seeds = (mask & (_at(passed, after) > _at(passed, before))).T
         return seeds
@@ -103,7 +105,7 @@ def _open_holes(holes: Bool[Array, "h w"], side: int) -> Bool[Array, "h w"]:
     runs = [(mask, _ends(mask)) for mask in (holes, holes.T)]
     wide = windows(height) @ holes.astype(jnp.float32) @ windows(width) > side**2 - 0.5
     edge = np.pad(np.zeros((height - 2, width - 2), bool), 1, constant_values=True)
-    return spread(wide & spread(holes & edge))
+    return spread(wide & spread(holes & edge, _SWEEPS_FROM_EDGE), _SWEEPS_FROM_SKY)
 
 
 GRAPH = Steps(

@@ -90,11 +90,15 @@ def _nearest(values: Float[Array, "h w"], holes: Bool[Array, "h w"]) -> Float[Ar
     return _at(values.reshape(1, -1), numbers.reshape(1, -1)).reshape(values.shape)
 
 
-def _open_holes(holes: Bool[Array, "h w"], side: int) -> Bool[Array, "h w"]:
+def _window_sums(mask: Bool[Array, "h w"], side: int) -> Float[Array, "h w"]:
     def windows(length: int) -> Float[np.ndarray, "length length"]:
         distances = np.abs(np.arange(length)[:, None] - np.arange(length))
         return (distances <= side // 2).astype(np.float32)
 
+    return windows(mask.shape[0]) @ mask.astype(jnp.float32) @ windows(mask.shape[1])
+
+
+def _open_holes(holes: Bool[Array, "h w"], side: int) -> Bool[Array, "h w"]:
     def spread(seeds: Bool[Array, "h w"], sweeps: int) -> Bool[Array, "h w"]:
         for mask, (before, after) in runs * sweeps:
             passed = jnp.cumsum(_framed(seeds.astype(jnp.float32), 0), axis=1)
@@ -103,11 +107,16 @@ def _open_holes(holes: Bool[Array, "h w"], side: int) -> Bool[Array, "h w"]:
 
     height, width = holes.shape
     runs = [(mask, _ends(mask)) for mask in (holes, holes.T)]
-    wide = windows(height) @ holes.astype(jnp.float32) @ windows(width) > side**2 - 0.5
+    wide = _window_sums(holes, side) > side**2 - 0.5
     edge = np.pad(np.zeros((height - 2, width - 2), bool), 1, constant_values=True)
     return spread(wide & spread(holes & edge, _SWEEPS_FROM_EDGE), _SWEEPS_FROM_SKY)
 
 
 GRAPH = Steps(
-    xp=jnp, ranked=_ranked, across_rows=_across_rows, nearest=_nearest, open_holes=_open_holes
+    xp=jnp,
+    ranked=_ranked,
+    across_rows=_across_rows,
+    nearest=_nearest,
+    open_holes=_open_holes,
+    window_sums=_window_sums,
 )

@@ -314,7 +314,8 @@ class Drifting(nn.Module):
     @nn.compact
     def __call__(self, rgb, depth, *, train):
         age = self.variable("clock", "age", jnp.zeros, ())
-        age.value += train and not self.is_initializing()
+        if train and not self.is_initializing():
+            age.value += 1
         logits = 20 * (depth - 0.6) + 0 * self.param("unused", nn.initializers.ones, ())
         return jnp.where(age.value == 2, logits, -logits)
 

@@ -67,5 +67,7 @@ def ablate(
     log.info(terminal_tables(comparisons, extras))
     write_report(comparisons, extras, folder / "report")
     if others := [path.name for path in runs_in(folder) if path not in runs.values()]:
-        log.warning(f"The report leaves out {', '.join(others)}. Add them to --rows to have them.")
+        log.warning(
+            f"The report leaves out {', '.join(others)}. Add them to the rows to have them."
+        )
     return as_json(comparisons, extras)

@@ -101,7 +101,7 @@ def _newest(run: Run, spec: Spec, model: Model, net: nn.Module) -> Variables:
     """Returns the variables of an unfinished run's newest checkpoint."""
     from rgbd_jax.weights.checkpoints import Checkpoints
 
-    shapes, last_stage = model.shapes(spec, net)[1], run.read().get("last_stage_after", 0)
+    shapes, last_stage = model.shapes(spec, net)[1], run.read()["last_stage_after"]
     if not (found := Checkpoints(run.checkpoints).restore(lambda _: {"variables": shapes})):
         raise InputError(f"{run.folder} has no checkpoint yet. Let its training run for longer.")
     if found[0] <= last_stage:

@@ -17,7 +17,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from rgbd_jax.errors import InputError, RunError
+from rgbd_jax.errors import InputError, RunError, worded
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +114,9 @@ class Devices:
             remedy = f"Make --batch a multiple of {len(devices)}."
             if jax.process_count() > 1:
                 raise InputError(f"A batch of {batch} cannot be shared by all devices. {remedy}")
-            log.warning(f"A batch of {batch} uses {count} of {len(devices)} devices. {remedy}")
+            log.warning(
+                f"A batch of {batch} uses {count} of {len(devices)} devices. {worded(remedy)}"
+            )
         return cls(Mesh(np.array(devices[:count]), ("batch",)), batch)
 
     @property

@@ -128,7 +128,7 @@ def _announce(loop: Loop, resumed_at: int | None) -> None:
     start = f"Starting {out}" if resumed_at is None else f"Resuming {out} from step {resumed_at}"
     log.info(f"{start}: {loop.plan.spec.model}, recipe {config.recipe}; steps: {stages}")
     if config.backbone == RANDOM and not config.init:
-        log.warning("The encoders start from random weights, as --backbone random asks.")
+        log.warning("The backbones start from random weights, as you asked.")
 
 
 def _has_weights(run: Run) -> bool:

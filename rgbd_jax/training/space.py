@@ -51,7 +51,7 @@ def announce_space(
                 f"This run needs about {disk.in_words(needed)} in "
                 f"{' and '.join(map(str, folders))}, and only {disk.in_words(free)} is free. Make "
                 "room, for instance with `rgbd-jax cache --clear` before you start again, or put "
-                "--out or RGBD_JAX_CACHE on another disk."
+                "the run or RGBD_JAX_CACHE on another disk."
             )
 
 

@@ -38,7 +38,7 @@ def first_variables(plan: Plan) -> Variables:
     if not Spec.from_stored(stored, Path(config.init)).suits(plan.spec.size):
         log.warning(
             f"The weights to start from are for {stored['size']} px and fail at {plan.spec.size}, "
-            "so a short run will end worse than they are. Keep --size within a factor of 2."
+            "so a short run will end worse than they are. Keep the size within a factor of 2."
         )
     if (crc32 := stored.get("backbone_crc32")) is not None:
         check_backbone(str(plan.spec.backbone), crc32)

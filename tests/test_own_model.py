@@ -1,11 +1,13 @@
 """A plain Flax module in a user's file, through every command and function."""
 
+import enum
 import json
 import logging
 import shutil
 import sys
 import tomllib
 from pathlib import Path
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -16,6 +18,7 @@ from PIL import Image
 
 import rgbd_jax
 from rgbd_jax import InputError
+from rgbd_jax.models.registry import choose
 from rgbd_jax.nets import RGDNet
 from rgbd_jax.training.loop import Loop
 from rgbd_jax.weights import read_weights, write_weights
@@ -60,7 +63,12 @@ class Broken(nn.Module):
     def __call__(self, rgb, depth, *, train):
         return rgb + missing
 
-smooth = Net(act=nn.gelu)
+class Eager(nn.Module):
+    @nn.compact
+    def __call__(self, rgb, depth, *, train):
+        return nn.Dropout(0.5, deterministic=False)(nn.Conv(1, (1, 1))(rgb))
+
+smooth, bounded = Net(act=nn.gelu), Net(act=nn.tanh)
 """
 RGB, DEPTH, MASK = scene(200)
 SHORT = ["--size", 24, "--steps", 6, "--batch", 4]
@@ -116,7 +124,7 @@ def test_a_weights_file_imports_nothing(run, file, dataset, tmp_path, cli):
         outcome = cli("predict", dataset / "test", "--weights", weights, "--out", tmp_path / "maps")
         assert (outcome.status, "--model" in outcome.err) == (2, True)
     assert not (tmp_path / "other.imported").exists()
-    with pytest.raises(InputError, match=r"does not take|does not fit"):
+    with pytest.raises(InputError, match="weights of Net, not of Flat"):
         rgbd_jax.load(run, model=f"{file}:Flat")
 
 
@@ -219,6 +227,7 @@ def test_a_config_is_repeated_from_anywhere_and_options_win(run, tmp_path, cli, 
         ("Nett", [], "It defines Block, Net"),
         ("Flat", [], "logits of shape"),
         ("Broken", [], "mine.py, line"),
+        ("Eager", [], "InvalidRngError"),
         ("Path", [], "Give a flax.linen.Module"),
     ],
 )
@@ -243,8 +252,54 @@ def test_a_mistake_in_a_config_is_named(tmp_path, cli, text, message):
 def test_code_in_a_field_must_be_given_again(file, dataset, tmp_path):
     run = rgbd_jax.train(f"{file}:smooth", data=dataset, out=tmp_path, size=16, steps=1)
     assert rgbd_jax.load(run, model=f"{file}:smooth").net.act is nn.gelu
-    with pytest.raises(InputError, match=r"code of its own in the fields \['act'\]"):
-        rgbd_jax.load(run, model=f"{file}:Net")
+    for other in ("Net", "bounded"):
+        with pytest.raises(InputError, match=r"trained with code in the fields.*gelu"):
+            rgbd_jax.load(run, model=f"{file}:{other}")
+        with pytest.raises(InputError, match="'act' was <code: gelu>"):
+            rgbd_jax.train(f"{file}:{other}", data=dataset, out=tmp_path, size=16, steps=1)
+        with pytest.raises(InputError, match="'act' is <code: gelu>"):
+            rgbd_jax.train(f"{file}:{other}", config=run / "config.toml", out=tmp_path / "again")
+    assert rgbd_jax.train(config=run / "config.toml", out=run) == run
+
+
+class Sign(enum.Enum):
+    PLUS = 1
+    MINUS = -1
+
+
+class Assorted(nn.Module):
+    sign: Sign = Sign.PLUS
+    dtype: Any = jnp.float32
+    planes: int = 2
+
+    @nn.compact
+    def __call__(self, rgb, depth, *, train):
+        x = nn.PReLU()(nn.Conv(self.planes, (1, 1), dtype=self.dtype)(rgb))
+        self.sow("losses", "size", x.mean())
+        return self.sign.value * nn.Conv(1, (1, 1))(x)
+
+
+def test_scalars_enums_and_dtypes_are_stored_and_an_instance_wins_over_a_file(dataset, tmp_path):
+    (tmp_path / "c.toml").write_text('steps = 2\nsize = 8\n[fields]\nplanes = 3\nsign = "MINUS"')
+    net = Assorted(dtype=jnp.bfloat16, planes=5)
+    run = rgbd_jax.train(net, config=tmp_path / "c.toml", data=dataset, out=tmp_path / "run")
+    assert rgbd_jax.load(run, model=Assorted).net == Assorted(Sign.MINUS, jnp.bfloat16, 5)
+    with pytest.raises(InputError, match="takes PLUS, MINUS"):
+        rgbd_jax.info(Assorted, sign="minus")
+
+
+def test_each_model_file_gets_the_files_beside_it(tmp_path):
+    counts = []
+    for planes in (1, 3):
+        (folder := tmp_path / f"copy{planes}").mkdir()
+        (folder / "sizes_of_copy.py").write_text(f"PLANES = {planes}")
+        source = SOURCE.replace("width: int = 6", "width: int = __import__('sizes_of_copy').PLANES")
+        (folder / "net.py").write_text(source)
+        counts.append(choose(f"{folder}/net.py:Net").model.net().width)
+    assert counts == [1, 3]
+    (tmp_path / "script.py").write_text("import rgbd_jax\nrgbd_jax.train('rgdnet')")
+    with pytest.raises(InputError, match="__main__"):
+        choose(f"{tmp_path}/script.py:Net")
 
 
 class Context(nn.Module):
@@ -342,5 +397,7 @@ def test_validation_keeps_the_best_weights(dataset, tmp_path, caplog):
     run = rgbd_jax.train(
         Drifting, out=tmp_path / "b", val=others, **options | {"data": dataset / "train"}
     )
-    scored = rgbd_jax.evaluate(run, others, model=Drifting)["s_measure"]
+    results = rgbd_jax.evaluate(run, others, model=Drifting)
+    scored = results["s_measure"]
+    assert len(results["training_overlap"]) == 6  # These scenes chose the weights.
     assert log_of(run)[1]["val_s_measure"] == pytest.approx(scored, abs=1e-6)

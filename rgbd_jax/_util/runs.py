@@ -56,7 +56,7 @@ class Run:
 
     @property
     def inherited_hashes(self) -> Path:
-        """A hash of each photo that the weights of its `--init` were trained on."""
+        """A hash of each other photo that shaped the weights: by `--init`, or by `--keep-best`."""
         return self.folder / "inherited_hashes.npy"
 
     @property

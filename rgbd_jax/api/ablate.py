@@ -6,7 +6,7 @@ from typing import Any
 
 from rgbd_jax._util.runs import runs_in
 from rgbd_jax.api.arguments import PathLike, as_path
-from rgbd_jax.api.train import read_options
+from rgbd_jax.api.train import lay_over
 from rgbd_jax.data.audit.surveys import check
 from rgbd_jax.data.discovery.names import with_distinct_names
 from rgbd_jax.errors import InputError
@@ -17,6 +17,7 @@ from rgbd_jax.report.results import Extras, as_json
 from rgbd_jax.report.tables import terminal_tables
 from rgbd_jax.report.targets import check_report_folder
 from rgbd_jax.training.ablation import folder_name, row_configs
+from rgbd_jax.training.config import read_config
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.training.runner import run_job
 from rgbd_jax.training.scenes import open_job
@@ -46,7 +47,7 @@ def ablate(
         The results, as `evaluate` returns them.
     """
     folder = as_path(out)
-    configs = row_configs(read_options(config, options), rows)
+    configs = row_configs(lay_over(read_config(as_path(config)) if config else {}, options), rows)
     job = open_job(first := next(iter(configs.values())))
     plans = {row: Plan.of(each, demo=job.is_demo) for row, each in configs.items()}
     if not job.testing:

@@ -6,10 +6,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
+
 from rgbd_jax._util.runs import Run
 from rgbd_jax._util.storage import read_json
 from rgbd_jax.api.arguments import PathLike, as_path
 from rgbd_jax.errors import InputError
+from rgbd_jax.models.fields import changed_fields
+from rgbd_jax.models.importing import check_not_importing
 from rgbd_jax.models.pretraining import RANDOM
 from rgbd_jax.models.registry import ModelLike
 from rgbd_jax.report.results import FORMAT_VERSION
@@ -52,13 +56,20 @@ def train(
     Returns:
         The run's folder, which `rgbd_jax.load` takes. With `seeds`, the folder that holds the runs.
     """
+    check_not_importing()
+    stored = read_config(as_path(config)) if config else {}
+    stored_out, stored_seeds = stored.pop("out", None), stored.pop("seeds", None)
+    out, seeds = out or stored_out, seeds or (stored_seeds if options.get("seed") is None else None)
     if coordinator is None and (hosts, host) != (None, None):
         raise InputError("--hosts and --host need --coordinator. Add it, or leave them out.")
     if seeds and (coordinator or options.get("seed") is not None):
         raise InputError("--seeds goes with neither --seed nor --coordinator. Leave one out.")
+    if isinstance(seeds, int | str):
+        raise InputError(f"--seeds takes a list, such as [0, 1, 2]; got {seeds!r}.")
     if isinstance(model, str):
         model, options = None, options | {"model": model}
-    base = read_options(config, options)
+    of_instance = changed_fields(model) if isinstance(model, nn.Module) else {}
+    base = lay_over(stored, {"fields": of_instance}, options)
     configs = {seed: config_of(merge_options(vars(base), {"seed": seed})) for seed in seeds or ()}
     if coordinator:
         join(coordinator, hosts, host)
@@ -73,10 +84,9 @@ def train(
     return folder
 
 
-def read_options(config: PathLike | None, options: Mapping[str, Any]) -> TrainingConfig:
-    """Returns the options of a config file, if there is one, with some others laid over them."""
-    stored = read_config(as_path(config)) if config else {}
-    merged = merge_options(stored, options)
+def lay_over(*layers: Mapping[str, Any]) -> TrainingConfig:
+    """Returns the config of some options, of which the later win. The last are the user's own."""
+    merged, options = merge_options(*layers), layers[-1]
     # A backbone is both weights and a field. A new one of either replaces the file's other.
     new_weights, new_field = options.get("backbone"), "backbone" in (options.get("fields") or {})
     if new_weights not in (None, RANDOM) and not new_field:

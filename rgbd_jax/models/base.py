@@ -9,6 +9,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import traverse_util
 from jaxtyping import Array, Float
 
 from rgbd_jax import backbones
@@ -17,7 +18,7 @@ from rgbd_jax.data.examples import LARGEST_SIZE, Example
 from rgbd_jax.data.samples import Sample
 from rgbd_jax.errors import InputError
 from rgbd_jax.models.depth_sources import Prepare, SensorDepth
-from rgbd_jax.models.fields import as_stored
+from rgbd_jax.models.fields import build
 from rgbd_jax.models.pretraining import StoredBackbone
 from rgbd_jax.models.refiners import Bilinear
 from rgbd_jax.models.spec import Spec
@@ -174,17 +175,33 @@ class Model:
 
     def initial_variables(self, spec: Spec, seed: int, net: nn.Module | None = None) -> Variables:
         """Returns random variables for `net`, or for the one that `spec` describes."""
-        net, key = net or self.net(**as_stored(spec.options)), jax.random.key(seed, impl="rbg")
-        return dict(net.lazy_init(key, *self._blank_inputs(spec), train=True))
+        net, key = net or build(self.net, spec.options), jax.random.key(seed, impl="rbg")
+        kept = (
+            list(self.shapes(spec, net)[1]) if self.simplify is dict else ["params", "batch_stats"]
+        )
+        return dict(net.lazy_init(key, *self._blank_inputs(spec), train=True, mutable=kept))
 
     def shapes(self, spec: Spec, net: nn.Module | None = None) -> tuple[Any, Variables]:
         """Returns the shapes of the net's output and of its variables, without running it."""
-        net = net or self.net(**as_stored(spec.options))
+        net = net or build(self.net, spec.options)
         init = functools.partial(net.init_with_output, train=True)
         out, variables = jax.eval_shape(
             lambda *inputs: init(jax.random.key(0), *inputs), *self._blank_inputs(spec)
         )
-        return out, dict(variables)
+        # What `sow` collects is not state. It comes in tuples, which grow at each call.
+        return out, {
+            kind: tree
+            for kind, tree in variables.items()
+            if not any(
+                isinstance(leaf, tuple) for leaf in traverse_util.flatten_dict(tree).values()
+            )
+        }
 
-    def _blank_inputs(self, spec: Spec) -> tuple[Any, ...]:
-        return jax.eval_shape(self.inputs, {k: v[None] for k, v in self.blank(spec).items()})
+    def predicted_shapes(self, spec: Spec, net: nn.Module, variables: Variables, batch: int) -> Any:
+        """Returns the shapes of what the net predicts for a batch of some length."""
+        inputs = self._blank_inputs(spec, batch)
+        return jax.eval_shape(functools.partial(self.apply, net), variables, *inputs)
+
+    def _blank_inputs(self, spec: Spec, batch: int = 1) -> tuple[Any, ...]:
+        rows = {name: np.stack([part] * batch) for name, part in self.blank(spec).items()}
+        return jax.eval_shape(self.inputs, rows)

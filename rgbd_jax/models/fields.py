@@ -4,17 +4,23 @@ import ast
 import collections.abc
 import contextlib
 import dataclasses
+import enum
+import functools
 import math
+import re
 import types
 import typing
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
+import jax.numpy as jnp
 import numpy as np
 
 from rgbd_jax.errors import InputError
 
+CODE = "<code: "  # How the description of a field that holds code starts.
 _FLAX_FIELDS = ("parent", "name")
+_DTYPES = {name: getattr(jnp, name) for name in ("float32", "bfloat16", "float16", "float64")}
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -52,13 +58,71 @@ def as_stored(value: Any) -> Any:
     return tuple(map(as_stored, value)) if isinstance(value, tuple | list) else value
 
 
-def split_fields(instance: Any) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """Returns the plain fields' values, and the names of the fields that were set to code."""
-    values, defaults = values_of(instance), defaults_of(type(instance))
-    values = {k: v.item() if isinstance(v, np.generic) else v for k, v in values.items()}
+def split_fields(instance: Any) -> tuple[dict[str, Any], dict[str, str]]:
+    """Returns the values of the fields that are data, and a description of those set to code."""
+    kind, defaults = type(instance), defaults_of(type(instance))
+    values = {name: _as_data(kind, name, value) for name, value in values_of(instance).items()}
     plain = {name: as_stored(value) for name, value in values.items() if is_plain(value)}
-    others = (name for name in values if name not in plain)
-    return plain, tuple(name for name in others if not _same(values[name], defaults[name]))
+    code = [
+        name for name in values if name not in plain and not _same(values[name], defaults[name])
+    ]
+    return plain, {name: f"{CODE}{_describe(values[name])}>" for name in code}
+
+
+def changed_fields(instance: Any) -> dict[str, Any]:
+    """Returns the values of the fields that are data, and are not at their defaults."""
+    defaults = defaults_of(kind := type(instance))
+    return {
+        name: value
+        for name, value in split_fields(instance)[0].items()
+        if value != as_stored(_as_data(kind, name, defaults[name]))
+    }
+
+
+def build(kind: type, values: Mapping[str, Any]) -> Any:
+    """Returns an instance, given values of its fields that may be in their stored form."""
+    known = defaults_of(kind)
+    return kind(**{k: _from_data(kind, k, v) if k in known else v for k, v in values.items()})
+
+
+def _is_dtype(value: Any) -> bool:
+    numpy_scalar = isinstance(value, type) and issubclass(value, np.generic)
+    return numpy_scalar or isinstance(value, np.dtype | type(jnp.float32))
+
+
+def _choices(kind: type, name: str) -> Mapping[str, Any]:
+    """Returns by name what a field can be, if it holds an enum or a dtype."""
+    default, hint = defaults_of(kind)[name], _hint(kind, name)
+    for each in (type(default), hint):
+        if isinstance(each, enum.EnumType):
+            return each.__members__
+    is_float = _is_dtype(default) and np.dtype(default).name in _DTYPES
+    return _DTYPES if is_float or hint is np.dtype else {}
+
+
+def _as_data(kind: type, name: str, value: Any) -> Any:
+    if isinstance(value, enum.Enum) and _choices(kind, name).get(value.name) is value:
+        return value.name
+    if _is_dtype(value) and np.dtype(value).name in _DTYPES:
+        return np.dtype(value).name
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _from_data(kind: type, name: str, value: Any) -> Any:
+    if isinstance(value, str):
+        return _choices(kind, name).get(value, value)
+    return as_stored(value) if is_plain(value) else value
+
+
+def _describe(code: Any) -> str:
+    """Names a function, a class or an object in a way that holds from one process to the next."""
+    if isinstance(code, functools.partial):
+        return _describe(code.func) + _describe((*code.args, *sorted(code.keywords.items())))
+    if isinstance(code, tuple | list):
+        return f"({', '.join(map(_describe, code))})"
+    if dataclasses.is_dataclass(code) and not isinstance(code, type):
+        return type(code).__name__ + _describe(tuple(values_of(code).items()))
+    return getattr(code, "__name__", None) or re.sub(r" at 0x\w+", "", repr(code))
 
 
 def _same(value: Any, default: Any) -> bool:
@@ -70,7 +134,11 @@ def checked(kind: type, name: str, value: Any, *, as_text: bool = True) -> Any:
 
     With `as_text`, text as from `--set` is read as what the field takes: `3`, `true` or `1,2`.
     """
-    value = value.item() if isinstance(value, np.generic) else value
+    value = _as_data(kind, name, value)
+    if (choices := _choices(kind, name)) and value not in (None, "None"):
+        if value not in list(choices):
+            raise InputError(f"The setting '{name}' takes {', '.join(choices)}; got {value!r}.")
+        return value
     if as_text and not is_plain(value):
         return value
     default, hint = defaults_of(kind)[name], _hint(kind, name)
@@ -127,4 +195,6 @@ def _fits(value: Any, hint: Any) -> bool:
         return type(value) in (int, float)
     if origin in (bool, int, str, dict, types.NoneType):
         return type(value) is origin
-    return origin not in (collections.abc.Callable, type)  # Nothing is known of any other type.
+    with contextlib.suppress(TypeError):  # Nothing is known of `Any`, nor of what is not a class.
+        return isinstance(value, origin)
+    return True

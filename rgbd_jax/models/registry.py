@@ -3,6 +3,7 @@
 import dataclasses
 import importlib.metadata
 import inspect
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,10 +13,12 @@ from rgbd_jax.errors import InputError
 from rgbd_jax.models import bpgnet, lite, twophase
 from rgbd_jax.models.base import Model
 from rgbd_jax.models.depth_plus import DepthPlus
-from rgbd_jax.models.fields import as_stored, split_fields, values_of
+from rgbd_jax.models.fields import as_stored, build, changed_fields, split_fields, values_of
 from rgbd_jax.models.importing import describe_failure, import_named, with_absolute_path
 from rgbd_jax.models.plain import plain_model
 from rgbd_jax.models.spec import Spec
+
+log = logging.getLogger(__name__)
 
 ENTRY_POINTS = "rgbd_jax.models"
 _BUILT_IN = {
@@ -138,19 +141,22 @@ def restore(spec: Spec, given: ModelLike | None, origin: object) -> tuple[Model,
             f"as FILE.py:{spec.model}."
         )
     choice = _registered(spec.model) if given is None else choose(given)
-    if not (spec.external or choice.external or choice.name == spec.model):
+    if choice.name != spec.model and (spec.external or not choice.external):
         raise InputError(f"{origin} holds weights of {spec.model}, not of {choice.name}.")
     stored = as_stored(spec.options)
     try:
-        net = choice.model.net(**{**choice.fields, **stored})
+        net = build(choice.model.net, {**choice.fields, **stored})
     except TypeError as error:
         raise InputError(
             f"{origin} holds weights of {spec.model} with the fields {stored}, which {choice.name} "
             f"does not take ({error}). Give --model as it was trained."
         ) from error
-    if (code := split_fields(net)[1]) != tuple(spec.code_fields):
+    if (code := split_fields(net)[1]) != spec.code_fields:
         raise InputError(
-            f"{origin} was trained with code of its own in the fields {list(spec.code_fields)}, "
-            f"and {choice.name} has it in {list(code)}. Give --model the instance that was trained."
+            f"{origin} was trained with code in the fields {spec.code_fields}, and this "
+            f"{choice.name} has {code}. Give --model the instance that was trained."
         )
+    asked = changed_fields(build(choice.model.net, choice.fields)) if choice.fields else {}
+    if differing := {k: stored[k] for k, value in asked.items() if stored.get(k, value) != value}:
+        log.warning(f"{origin} restores the fields that it was trained with: {differing}.")
     return (with_depth_plus(choice.model) if spec.depth_plus else choice.model), net

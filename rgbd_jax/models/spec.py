@@ -26,7 +26,7 @@ class Spec:
         backbone_crc32: The checksum of that encoder.
         sources: The maps whose contrast IDSF fuses, in order.
         external: Whether the model came from a user's code, and so has to be named again.
-        code_fields: The net's fields that were set to code, such as a module of the user's.
+        code_fields: A description of each field that was set to code, such as a user's module.
         validation: The step and the score by which these weights were kept, if they were.
     """
 
@@ -40,7 +40,7 @@ class Spec:
     backbone_crc32: int | None = None
     sources: Sequence[str] = ()
     external: bool = False
-    code_fields: Sequence[str] = ()
+    code_fields: dict[str, str] = dataclasses.field(default_factory=dict)
     validation: dict[str, float] | None = None
 
     @classmethod

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 _POINTS = 200  # The loss is averaged down to so many.
 
@@ -25,6 +26,7 @@ def progress_picture(rows: Sequence[Mapping[str, Any]]) -> bytes:
     titles = ("Training loss", "Validation S", "Validation MAE")
     for axes, title in zip((loss, *panels), titles, strict=True):
         axes.set(title=title, xlabel="step")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.grid(alpha=0.3)
     loss.legend(title="stage", frameon=False)
     figure.savefig(file := io.BytesIO(), format="png", dpi=120)

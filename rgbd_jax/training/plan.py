@@ -16,7 +16,15 @@ from rgbd_jax.data.augmenting import Augment, chain, colour_jitter, crops
 from rgbd_jax.data.discovery.names import Role
 from rgbd_jax.errors import InputError, refuse
 from rgbd_jax.models.base import Batch, KeyPath, Model, Recipe, Stage, as_prediction
-from rgbd_jax.models.fields import checked, defaults_of, is_plain, split_fields, values_of
+from rgbd_jax.models.fields import (
+    CODE,
+    build,
+    checked,
+    defaults_of,
+    is_plain,
+    split_fields,
+    values_of,
+)
 from rgbd_jax.models.importing import describe_failure
 from rgbd_jax.models.optimisers import slowing
 from rgbd_jax.models.pretraining import RANDOM
@@ -96,7 +104,7 @@ class Plan:
             seed=config.seed or 0,
             backbone=model.pretraining.source(net, config.backbone),
             init=config.init or recipe.init,
-            fields=values_of(model.depth) | options,
+            fields=values_of(model.depth) | options | code_fields,
         )
         plan = cls(filled, model, recipe, spec, net)
         plan._check(config)
@@ -132,6 +140,9 @@ class Plan:
         name, size = self.spec.model, self.spec.size
         try:
             out, variables = self.model.shapes(self.spec, self.net)
+            batch = 2 if self.spec.external else 1  # A user's net is tried in prediction too.
+            if self.spec.external:
+                out = self.model.predicted_shapes(self.spec, self.net, variables, batch)
         except InputError:
             raise
         except Exception as error:  # A user's net can raise anything.
@@ -141,10 +152,10 @@ class Plan:
                 "(batch, height, width, 1)."
             ) from error
         shape: tuple[int, ...] = getattr(as_prediction(out).logits, "shape", ())
-        if len(shape) != 4 or (shape[0], shape[3]) != (1, 1) or "params" not in variables:
+        if len(shape) != 4 or (shape[0], shape[3]) != (batch, 1) or "params" not in variables:
             raise InputError(
                 f"{name} must have parameters, and return logits of shape (batch, height, width, "
-                f"1) or a rgbd_jax.nets.Prediction. For one scene it returns {out}."
+                f"1) or a rgbd_jax.nets.Prediction. For a batch of {batch} it returns {out}."
             )
         return variables
 
@@ -232,29 +243,36 @@ def _with_fields(choice: Choice, model: Model, config: TrainingConfig) -> tuple[
         for name in config.fields
         if name not in known
     )
+    code = split_fields(build(model.net, choice.fields))[1] if choice.fields else {}
     for name, value in config.fields.items():
+        if isinstance(value, str) and value.startswith(CODE):
+            if code.get(name) != value:  # A run's config has only a description of code.
+                raise InputError(f"'{name}' is {value}. Give --model an instance with it.")
+            continue
         kind, values = (model.net, of_net) if name in of_net else (type(model.depth), of_depth)
         values[name] = checked(kind, name, value)
         if not is_plain(values[name]):
             raise InputError(f"'{name}' is set to code. Give --model an instance that has it.")
     if "backbone" in of_net and config.backbone not in (None, RANDOM):
-        of_net["backbone"] = _architecture(config, of_net["backbone"])
+        of_net["backbone"] = _architecture(
+            config, of_net["backbone"], defaults_of(model.net)["backbone"]
+        )
     refuse(
         f"{choice.name} has no default for '{name}'. Give it one with --set {name}=VALUE."
         for name, value in of_net.items()
         if value is dataclasses.MISSING
     )
     try:
-        net = model.net(**of_net)
+        net = build(model.net, of_net)
     except Exception as error:  # Its `__post_init__` can raise anything.
         raise InputError(f"{choice.name} cannot be built: {describe_failure(error)}") from error
     return net, dataclasses.replace(model, depth=dataclasses.replace(model.depth, **of_depth))
 
 
-def _architecture(config: TrainingConfig, field: Any) -> Any:
+def _architecture(config: TrainingConfig, field: Any, default: Any) -> Any:
     """Returns the value of a net's field `backbone` that fits the weights of `--backbone`."""
     found = backbones.architecture_of(str(config.backbone))
-    if "backbone" not in config.fields:
+    if "backbone" not in config.fields and field == default:
         return found
     if backbones.architecture_of(str(field)) != found:
         raise InputError(

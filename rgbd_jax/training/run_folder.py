@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import importlib.metadata
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ import numpy as np
 import rgbd_jax
 from rgbd_jax._util.runs import Run
 from rgbd_jax._util.storage import locked, remove_partial_files, replacing
-from rgbd_jax.data.audit.surveys import Survey, fingerprint_all
+from rgbd_jax.data.audit.surveys import fingerprint_all, signatures_of
 from rgbd_jax.errors import InputError
+from rgbd_jax.images.hashes import hash_photos
 from rgbd_jax.models.depth_sources import Exemplars
 from rgbd_jax.models.fields import as_stored, defaults_of
-from rgbd_jax.training.config import option
+from rgbd_jax.training.config import TrainingConfig, option
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.training.scenes import Surveys
 from rgbd_jax.weights.origins import training_data_of
@@ -63,17 +64,20 @@ def _versions() -> dict[str, str]:
 
 
 def store_origins(
-    run: Run, surveys: Sequence[Survey], exemplars: Exemplars | None, init: str | None
+    run: Run, scenes: Surveys, exemplars: Exemplars | None, config: TrainingConfig
 ) -> None:
-    """Keeps its exemplars, and what identifies each photo whose mask the run or its `init` saw."""
-    signatures = [facts.signature for survey in surveys for facts in survey.facts]
+    """Keeps its exemplars, and what identifies each photo whose mask shaped its weights."""
+    signatures = [facts.signature for survey in scenes.training for facts in survey.facts]
     if exemplars is not None:
         signatures.extend(exemplars.tables["signature"])
         exemplars.copy_to(run.exemplars)
     if run.signatures.exists():  # The run that it started from may be gone by now.
         return
-    if init and (earlier := training_data_of(init)):
-        _save(run.inherited_hashes, earlier.hashes)
+    others = [hash_photos(signatures_of(scenes.validation))] if config.keep_best else []
+    if config.init and (earlier := training_data_of(config.init)):
+        others.append(earlier.hashes)
+    if others:
+        _save(run.inherited_hashes, np.concatenate(others))
     _save(run.signatures, np.array(signatures, np.float16))
 
 
@@ -120,11 +124,10 @@ def _changed_settings(stored: dict[str, Any], plan: Plan) -> Iterator[str]:
     before, now = dict(stored["settings"]), _settings(plan)
     old_fields = defaults_of(type(plan.model.depth)) | defaults_of(plan.model.net)
     old_fields |= before.pop("fields")
-    for name, value in now.pop("fields").items():
-        if as_stored(old_fields[name]) != as_stored(value):
-            yield f"the field '{name}' was {old_fields[name]} and is now {value}"
-    if (code := list(stored["spec"].get("code_fields", ()))) != list(plan.spec.code_fields):
-        yield f"the fields with code were {code} and are now {list(plan.spec.code_fields)}"
+    old_code = stored["spec"].get("code_fields", {})
+    for name, value in (dict.fromkeys(old_code, "its default") | now.pop("fields")).items():
+        if as_stored(old_fields.get(name)) != as_stored(value):
+            yield f"the field '{name}' was {old_fields.get(name)} and is now {value}"
     for name, value in now.items():
         if (before.get(name) or None) != (value or None):  # False is a switch's default.
             yield f"{option(name)} was {before.get(name)} and is now {value}"

@@ -108,7 +108,7 @@ def _train(
             run.write(record | {"finished": False, "last_stage_after": loop.spans[-1].start})
             write_text(run.config, config.as_toml())
             announce_space(loop, done, state["variables"], exemplars)
-            store_origins(run, surveys.training, exemplars, config.init)
+            store_origins(run, surveys, exemplars, config)
             _announce(loop, done if resumed else None)
     variables: Variables = loop.train(done, state)
     hosts.leave()

@@ -35,6 +35,10 @@ def first_variables(plan: Plan) -> Variables:
             f"{stored['options']}. Give --model {stored['model']} and the same settings, or other "
             "weights as --init."
         )
+    if plan.spec.backbone is None and config.backbone not in (None, RANDOM):
+        log.info(
+            f"The backbones start from {config.init}; {config.backbone} gives only their shape."
+        )
     if not Spec.from_stored(stored, Path(config.init)).suits(plan.spec.size):
         log.warning(
             f"The weights to start from are for {stored['size']} px and fail at {plan.spec.size}, "

@@ -85,7 +85,7 @@ def write_weights(
         fields["training"] = {"fingerprint": training.fingerprint, "crc32": checksum(flat[_HASHES])}
     fields |= description
     header = json.dumps(fields | {"header_crc32": _header_checksum(fields)}, sort_keys=True)
-    tensors = {name: np.ascontiguousarray(value) for name, value in flat.items()}
+    tensors = {name: np.asarray(value, order="C") for name, value in flat.items()}
     with replacing(path) as partial:
         partial.write_bytes(safetensors.numpy.save(tensors, {_HEADER_KEY: header}))
 

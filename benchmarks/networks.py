@@ -76,8 +76,8 @@ def predict(weights: str, repeats: int) -> float:
 
 def literal_windows(weights: str) -> list[float]:
     """Returns each photo's seconds with MNSSF's literal windows; the first includes compiling."""
-    from rgbd_jax.predict.loading import read_trained
     from rgbd_jax.predict.predictor import Predictor
+    from rgbd_jax.predict.trained import read_trained
 
     trained = read_trained(weights)
     literal = dataclasses.replace(trained, net=trained.net.clone(windows="literal"))

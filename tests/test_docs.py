@@ -73,7 +73,7 @@ def run_code(page, section=""):
         "pairs": [(mask, mask)],
         "names": list("abc"),
         "photos": [each[0] for each in scenes],
-        "depths": [each[1] / 5000 for each in scenes],
+        "depths": [rgbd_jax.images.normalise_depth(each[1], "dark") for each in scenes],
         "masks": [each[2] > 0 for each in scenes],
         "__name__": __name__,
     }

@@ -18,9 +18,9 @@ from rgbd_jax.report.tables import terminal_tables
 from rgbd_jax.report.targets import check_report_folder
 from rgbd_jax.training.ablation import folder_name, row_configs
 from rgbd_jax.training.config import read_config
+from rgbd_jax.training.jobs import open_job
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.training.runner import run_job
-from rgbd_jax.training.scenes import open_job
 
 log = logging.getLogger(__name__)
 

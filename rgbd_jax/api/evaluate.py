@@ -114,8 +114,8 @@ def evaluate(
 def _load_all(paths: list[Path], given: Any, backbone: Any) -> "dict[str, Predictor]":
     """Gives each set of weights the model of its name, or the only model if it needs one."""
     from rgbd_jax.models.registry import choose
-    from rgbd_jax.predict.loading import stored_spec
     from rgbd_jax.predict.predictor import load
+    from rgbd_jax.predict.trained import stored_spec
 
     models = list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
     names = [choose(model).name for model in models]

@@ -18,8 +18,8 @@ from rgbd_jax.errors import InputError
 from rgbd_jax.models.pretraining import RANDOM
 from rgbd_jax.models.registry import ModelLike
 from rgbd_jax.nets.counting import multiply_adds
-from rgbd_jax.predict.loading import Trained, read_trained
 from rgbd_jax.predict.predictor import Predictor
+from rgbd_jax.predict.trained import Trained, read_trained
 from rgbd_jax.training.config import merge_options
 from rgbd_jax.training.plan import Plan, config_of
 

@@ -19,9 +19,9 @@ from rgbd_jax.models.registry import ModelLike
 from rgbd_jax.report.results import FORMAT_VERSION
 from rgbd_jax.training.config import TrainingConfig, merge_options, read_config
 from rgbd_jax.training.hosts import join
+from rgbd_jax.training.jobs import open_job
 from rgbd_jax.training.plan import config_of
 from rgbd_jax.training.runner import run_job
-from rgbd_jax.training.scenes import open_job
 
 log = logging.getLogger(__name__)
 

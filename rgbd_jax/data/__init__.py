@@ -6,7 +6,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submodules=["augmenting", "builders"],
     submod_attrs={
-        "loading": ["batches"],
+        "batching": ["batches"],
         "samples": ["Sample", "Split"],
         "synthetic.scenes": ["generate_scene"],
         "sources": ["open_splits"],

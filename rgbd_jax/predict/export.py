@@ -11,9 +11,9 @@ from rgbd_jax.errors import InputError, NewerFormatError
 from rgbd_jax.images.holes import Near
 from rgbd_jax.models.registry import ModelLike
 from rgbd_jax.nets.fast import fast_paths
-from rgbd_jax.predict.loading import read_trained
 from rgbd_jax.predict.onnx_graph import is_exported_onnx, require_onnx, write_onnx
 from rgbd_jax.predict.predictor import load
+from rgbd_jax.predict.trained import read_trained
 from rgbd_jax.weights.files import SHIPPED, read_header, weights_path, write_weights
 from rgbd_jax.weights.origins import training_data_of
 

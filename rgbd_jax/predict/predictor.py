@@ -23,7 +23,7 @@ from rgbd_jax.models.depth_sources import Prepare
 from rgbd_jax.models.registry import ModelLike, restore
 from rgbd_jax.predict.detection import Detection
 from rgbd_jax.predict.inspection import Inspection, inspect_net
-from rgbd_jax.predict.loading import Trained, read_trained
+from rgbd_jax.predict.trained import Trained, read_trained
 from rgbd_jax.weights.files import Variables
 
 Photo = UInt8[np.ndarray, "h w 3"] | Image.Image

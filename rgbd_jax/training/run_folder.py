@@ -19,8 +19,8 @@ from rgbd_jax.images.hashes import hash_photos
 from rgbd_jax.models.depth_sources import Exemplars
 from rgbd_jax.models.fields import as_stored, defaults_of
 from rgbd_jax.training.config import TrainingConfig, option
+from rgbd_jax.training.jobs import Surveys
 from rgbd_jax.training.plan import Plan
-from rgbd_jax.training.scenes import Surveys
 from rgbd_jax.weights.origins import training_data_of
 
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy")

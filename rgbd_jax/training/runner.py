@@ -16,13 +16,13 @@ from rgbd_jax.errors import InputError, NewerFormatError
 from rgbd_jax.images.pixels import write_png
 from rgbd_jax.models.depth_sources import Exemplars
 from rgbd_jax.models.pretraining import RANDOM
-from rgbd_jax.predict.loading import Trained
 from rgbd_jax.predict.predictor import Predictor
+from rgbd_jax.predict.trained import Trained
 from rgbd_jax.training import hosts
+from rgbd_jax.training.jobs import Job, Surveys, survey_job
 from rgbd_jax.training.loop import Loop
 from rgbd_jax.training.plan import Plan
 from rgbd_jax.training.run_folder import check_same_run, claimed, describe, store_origins
-from rgbd_jax.training.scenes import Job, Surveys, survey_job
 from rgbd_jax.training.space import announce_space
 from rgbd_jax.training.validation import Validation
 from rgbd_jax.weights.files import Variables, read_weights, write_weights

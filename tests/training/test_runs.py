@@ -16,7 +16,7 @@ import rgbd_jax
 from rgbd_jax.cli.main import main
 from rgbd_jax.training import loop
 from rgbd_jax.training.config import TrainingConfig
-from rgbd_jax.training.scenes import open_job
+from rgbd_jax.training.jobs import open_job
 from rgbd_jax.weights import read_weights, write_weights
 from rgbd_jax.weights.checkpoints import Checkpoints
 from tests.support import ROOT, TINY, imported_by, save, scene, write_set

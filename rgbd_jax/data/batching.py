@@ -8,6 +8,7 @@ import numpy as np
 
 from rgbd_jax.data.audit.surveys import check
 from rgbd_jax.data.augmenting import Augment, chain
+from rgbd_jax.data.discovery.names import Role
 from rgbd_jax.data.examples import LARGEST_SIZE, to_example
 from rgbd_jax.data.pipeline import Batch, stream_batches
 from rgbd_jax.data.sources import splits_of
@@ -54,8 +55,9 @@ def batches(
             f"{batch} and {epochs}."
         )
     splits = splits_of([str(data)], split, untagged)
-    roles = [role for role in ("depth", "mask") if any(role in each.roles for each in splits)]
-    surveys = check(splits, as_near(near), roles=[*roles, "mask"], needs_polarity=True)  # type: ignore[list-item]
+    has_depth = any("depth" in each.roles for each in splits)
+    roles: list[Role] = ["depth", "mask"] if has_depth else ["mask"]
+    surveys = check(splits, as_near(near), roles=roles, needs_polarity=True)
     stream = stream_batches(
         [sample for found in surveys for sample in found.split.samples],
         lambda sample: to_example(sample.read(), sample.near, size),

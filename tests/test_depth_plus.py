@@ -116,7 +116,7 @@ def test_a_run_on_depth_plus_moves_and_needs_no_depth(small, tmp_path, cli, monk
     moved = (tmp_path / "run").rename(tmp_path / "moved")
     monkeypatch.setenv("RGBD_JAX_CACHE", str(tmp_path / "empty"))
     assert (
-        "run on Depth+"
+        "estimate their depth"
         in cli("predict", small / "test", "--weights", moved, "--out", tmp_path / "maps").out
     )
     cli("eval", "--pred", tmp_path / "maps", "--gt", small, "--json", tmp_path / "r.json")

@@ -180,7 +180,7 @@ def test_the_modules_in_a_users_own_loops():
 def test_a_model_added_as_the_architecture_says(cli):
     try:
         run_code("docs/architecture.md")
-        options = ["--size", 32, "--width", 12, "--data", "DIR", "--out", "small"]
+        options = ["--size", 32, "--width", 12, "--steps", 200, "--data", "DIR", "--out", "small"]
         assert cli("train", "--model", "small", *options).status == 0
         assert json.loads(Path("small/results.json").read_text())["s_measure"] > 0.6
         assert rgbd_jax.load("small").variables["params"]["head"]["logits"]["kernel"].shape[2] == 12

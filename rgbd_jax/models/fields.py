@@ -101,7 +101,7 @@ def _choices(kind: type, name: str) -> Mapping[str, Any]:
 
 
 def _as_data(kind: type, name: str, value: Any) -> Any:
-    if isinstance(value, enum.Enum) and _choices(kind, name).get(value.name) is value:
+    if isinstance(value, enum.Enum) and value in list(_choices(kind, name).values()):
         return value.name
     if _is_dtype(value) and np.dtype(value).name in _DTYPES:
         return np.dtype(value).name

@@ -11,7 +11,7 @@ from rgbd_jax.data import open_splits, survey
 from rgbd_jax.data.audit.surveys import check
 from rgbd_jax.data.augmenting import flips
 from rgbd_jax.data.benchmarks import identify
-from rgbd_jax.data.pipeline import batches
+from rgbd_jax.data.pipeline import stream_batches
 from rgbd_jax.data.sources import choose_data
 from rgbd_jax.data.spool import Spool
 from rgbd_jax.data.subsets import draw_split
@@ -108,7 +108,7 @@ def test_batches_cover_each_epoch_flip_together_and_resume():
 
     def take(count, invert_depth=False, **options):
         augment = flips(vertically=True, invert_depth=invert_depth)
-        stream = batches(
+        stream = stream_batches(
             range(6), lambda _: {"depth": ramp, "mask": ramp}, augment, size=3, seed=1, **options
         )
         return [next(stream) for _ in range(count)]

@@ -123,12 +123,15 @@ def test_the_next_level_reads_what_between_returns(architecture):
         lambda x: np.full(x.shape, 1e-3, "f"), shapes(backbone, RGB, train=False)
     )
 
-    def spoil(index, x):
-        return x * np.nan if index == 2 else x
+    def run(variables, gain):
+        return backbone.apply(
+            variables, RGB, train=False, between=lambda index, x: gain * x if index == 2 else x
+        )
 
     with nets.fast_paths(False):
-        levels = jax.jit(lambda v: backbone.apply(v, RGB, train=False, between=spoil))(variables)
-    assert [np.isnan(level).any() for level in levels] == [False, False, True, True, True]
+        plain, changed = (jax.jit(run)(variables, gain) for gain in (1.0, 1000.0))
+    same = [np.array_equal(one, other) for one, other in zip(plain, changed, strict=True)]
+    assert same == [True, True, False, False, False]
 
 
 def test_mistakes_are_explained(tmp_path):

@@ -13,6 +13,8 @@ from rgbd_jax._util.runs import Run
 from rgbd_jax.images.copies import signature
 from rgbd_jax.images.frames import read_photo
 from rgbd_jax.images.hashes import has_copy, hash_photos
+from rgbd_jax.training.config import TrainingConfig
+from rgbd_jax.training.jobs import Surveys
 from rgbd_jax.training.run_folder import store_origins
 from rgbd_jax.weights.files import SHIPPED, read_weights, write_weights
 from rgbd_jax.weights.origins import training_data_of, training_data_of_run
@@ -75,7 +77,7 @@ def test_the_shipped_weights_know_nlprs_training_split(shared):
 @pytest.mark.parametrize(("init", "count"), [("shipped", SHIPPED_PHOTOS), (str(STORED_V2), 3)])
 def test_init_passes_its_hashes_on(init, count, old_run):
     old_run.signatures.unlink()
-    store_origins(old_run, [], None, init)
+    store_origins(old_run, Surveys([], [], []), None, TrainingConfig(init=init))
     assert len(training_data_of_run(old_run).hashes) == count
 
 

@@ -34,7 +34,7 @@ class IDSF(nn.Module):
         *,
         train: bool,
     ) -> Prediction:
-        batch, height, width, channels = cues.shape
+        _, height, width, channels = cues.shape
         if channels < 6 or channels % 3 or height % 16 or width % 16:
             raise ValueError(
                 f"Expected 6, 9 or more cue maps with sides in multiples of 16; got {cues.shape}."
@@ -52,11 +52,16 @@ class IDSF(nn.Module):
             layer = ConvBlock(4 * skip.shape[-1], name=f"dec_{level}")
             x = from_patches(layer(x, train=train), 2) + skip
         raw = from_patches(Conv(4, 1, name="dec_4")(x), 2).astype(jnp.float32)
-        weighted = raw = jnp.moveaxis(raw.reshape(batch, -1, height, width), 1, -1)
+        weighted = raw = _as_channels(raw, len(depths))
 
         if labels is not None and weighting is not None:
             weighted = logit(_weight(nn.sigmoid(raw), labels, weighting))
         return Prediction(weighted[..., :1], {"raw": raw, "weighted": weighted})
+
+
+@keeping_batch
+def _as_channels(maps: Float[Array, "b*count h w 1"], count: int) -> Float[Array, "b h w count"]:
+    return jnp.moveaxis(maps.reshape(-1, count, *maps.shape[1:3]), 1, -1)
 
 
 @keeping_batch
